@@ -1,0 +1,3 @@
+from edgetrain.cli.main import main
+
+main()

@@ -1,0 +1,93 @@
+"""The entry point: finds the command, and turns failures into a sentence and an exit code."""
+
+import importlib
+import logging
+import os
+import pkgutil
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from edgetrain import __version__
+from edgetrain.cli import commands
+from edgetrain.errors import EdgetrainError, OptionError
+
+_FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130
+
+
+class _Commands(click.Group):
+    """Imports a command's module only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt as interrupt:  # click would print a blank line and drop the text
+            raise click.Abort(*interrupt.args) from None
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Example: edgetrain train digits --flash 4KiB -o digits.safetensors",
+)
+@click.version_option(__version__, prog_name="edgetrain", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Train the best network that fits a memory budget, write it as C, and prove that it fits."""
+
+
+class _ToStandardError(logging.Handler):
+    """Looks the stream up each time, since a progress bar swaps it to print above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def _fail(message: str, code: int) -> int:
+    click.echo(f"edgetrain: {' '.join(message.split())}", err=True)
+    return code
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and returns its exit code."""
+    for package in ("edgetrain", "firmware_gen"):
+        logger = logging.getLogger(package)
+        logger.handlers = [_ToStandardError()]
+        logger.setLevel(logging.INFO)
+    try:
+        return cli.main(arguments, prog_name="edgetrain", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return _WRONG_USAGE
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "edgetrain"
+        return _fail(f"{error.format_message()} (see '{command} --help')", _WRONG_USAGE)
+    except click.Abort as abort:
+        return _fail(str(abort) or "interrupted", _INTERRUPTED)
+    except EdgetrainError as error:
+        return _fail(str(error), _WRONG_USAGE if isinstance(error, OptionError) else _FAILED)
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        advice = "check the path, its permissions and the free space"
+        return _fail(f"{where}{error.strerror or error}; {advice}", _FAILED)
+    except MemoryError:
+        return _fail("out of memory; set --budget or choose a smaller network", _FAILED)
+
+
+def main() -> NoReturn:
+    # Nothing here gains from BLAS threads, and each costs memory and start-up time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Unwind on SIGTERM too, so that emulators stop and temporary files go.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,84 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgetrain.errors import OptionError
+from edgetrain.units import parse_seconds, parse_size
+
+Decorator = Callable[[Any], Any]
+
+
+class Parsed(click.ParamType):
+    """A value read by a function that raises OptionError."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except OptionError as error:
+            self.fail(str(error), param, ctx)
+
+
+def _parse_counts(text: str) -> tuple[int, ...]:
+    try:
+        return tuple(int(part) for part in text.split(",") if part.strip())
+    except ValueError:
+        raise OptionError(f"{text!r} is not a list of whole numbers like 128,64") from None
+
+
+PATH = click.Path(path_type=Path, readable=False)  # whoever opens it explains what is wrong
+SIZE = Parsed("size", parse_size)
+DURATION = Parsed("time", parse_seconds)
+COUNTS = Parsed("n,n", _parse_counts)
+NAMES = Parsed("a,b", lambda text: tuple(n.strip() for n in text.split(",") if n.strip()))
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+model_argument = click.argument("model_path", metavar="MODEL", type=PATH)
+data_argument = click.argument("data")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+model_output_option = click.option(
+    "-o", "--output", type=PATH, required=True, metavar="MODEL", help="The model file to write."
+)
+
+# These arrive as keyword arguments named like the fields of `ReadOptions`.
+reading_options = stacked(
+    click.option("--label", metavar="COLUMN", help="The target column. Default: the last."),
+    click.option("--ignore", type=NAMES, default=(), help="Columns to leave out."),
+    click.option("--encoding", default="utf-8", help="Of a table. Default: utf-8."),
+)
+
+limit_options = stacked(
+    click.option("--budget", type=SIZE, help="Most memory that the trainer may hold here."),
+    click.option("--flash", type=SIZE, help="Most bytes of constant tables on the chip."),
+    click.option("--ram", type=SIZE, help="Most bytes of working memory on the chip."),
+)
+
+test_options = stacked(
+    click.option("--test", metavar="DATA", help="Data to score the model on."),
+    click.option(
+        "--test-fraction",
+        type=click.FloatRange(0, 1, max_open=True),
+        default=0.25,
+        help="Share to hold out if there is no other test data; 0 for none. Default: 0.25.",
+    ),
+)
+
+checkpoint_options = stacked(
+    click.option("--checkpoint", type=PATH, metavar="FILE", help="Save progress here as it goes."),
+    click.option("--resume", is_flag=True, help="Go on from the checkpoint."),
+)

@@ -1,0 +1,1 @@
+"""From a model description to every byte that it needs."""

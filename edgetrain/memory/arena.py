@@ -1,0 +1,33 @@
+"""The one allocation that a trainer makes."""
+
+import mmap
+
+import numpy as np
+
+from edgetrain.errors import LimitError
+from edgetrain.memory.plan import MemoryPlan
+from edgetrain.units import format_size
+
+CACHE_LINE = 64  # training plans align to this; vector loads that straddle lines cost a quarter
+
+
+class Arena:
+    """A zeroed buffer of exactly the plan's training size, seen as the plan's named arrays."""
+
+    def __init__(self, plan: MemoryPlan) -> None:
+        self.size = plan.size("training")
+        try:
+            memory = mmap.mmap(-1, self.size)  # page-aligned, and returned to the system when freed
+        except (OSError, OverflowError) as error:
+            raise LimitError(
+                f"this machine cannot spare {format_size(self.size)} for training; "
+                "set --budget or choose a smaller network"
+            ) from error
+        self._views: dict[str, np.ndarray] = {
+            buffer.name: np.ndarray(buffer.shape, buffer.dtype, memory, buffer.offset)
+            for buffer in plan.buffers
+            if buffer.region == "training"
+        }
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._views[name]

@@ -1,0 +1,12 @@
+"""A model of either family as it goes onto a chip."""
+
+from edgetrain.memory.compact import compact
+from edgetrain.memory.plan import MemoryPlan
+from edgetrain.memory.sparse_chip import sparse_chip_plan
+from edgetrain.model.model import Model
+
+
+def for_chip(model: Model) -> tuple[Model, MemoryPlan]:
+    """The model to export, which gives the same outputs as `model`, and its memory."""
+    exported = compact(model)
+    return exported, sparse_chip_plan(exported.spec)

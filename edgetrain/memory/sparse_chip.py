@@ -1,0 +1,60 @@
+"""The tables and working memory of a sparse MLP on a chip."""
+
+from collections.abc import Iterator
+
+from edgetrain.memory.plan import Buffer, MemoryPlan, lay_out
+from edgetrain.model.sparse_spec import Layer, Precision, SparseSpec
+
+# A sparse row is cut into tiles of this many inputs, so that a weight's place in its tile and the
+# number of weights in the tile take one byte each. Unlike index steps, the size then follows from
+# the weight count alone, wherever training moves the weights.
+TILE = 255
+
+
+def tiles(layer: Layer) -> int:
+    return -(-layer.inputs // TILE)
+
+
+def stored_densely(layer: Layer, precision: Precision) -> bool:
+    """Whether keeping the zeros takes no more flash than indexing the rest."""
+    width = 1 if precision == "int8" else 4
+    return layer.pairs * width <= layer.weights * (width + 1) + layer.outputs * tiles(layer)
+
+
+def _tables(spec: SparseSpec) -> Iterator[Buffer]:
+    types = spec.array_types()
+
+    def as_in_model(name: str, purpose: str) -> Iterator[Buffer]:
+        if name in types:
+            yield Buffer(name, *types[name], "flash", purpose)
+
+    for part in ("input.column", "input.offset", "input.scale", "output.scale", "output.offset"):
+        yield from as_in_model(part, "scaling")
+    for n, layer in enumerate(spec.layers):
+        name = f"layer{n}"
+        if stored_densely(layer, spec.precision):
+            yield Buffer(f"{name}.weight", spec.precision, (layer.pairs,), "flash", "weights")
+        else:
+            yield from as_in_model(f"{name}.weight", "weights")
+            yield Buffer(f"{name}.index", "uint8", (layer.weights,), "flash", "indices")
+            yield Buffer(
+                f"{name}.count", "uint8", (layer.outputs * tiles(layer),), "flash", "indices"
+            )
+        yield from as_in_model(f"{name}.bias", "biases")
+        yield from as_in_model(f"{name}.shift", "scaling")
+    if spec.schema.classes:
+        text = sum(len(label.encode()) + 1 for label in spec.schema.classes)
+        yield Buffer("labels", "uint8", (text,), "flash", "labels")
+
+
+def _working_memory(spec: SparseSpec) -> Iterator[Buffer]:
+    """Layers alternate between two buffers; the last one's sums have their own."""
+    int8 = spec.precision == "int8"
+    yield Buffer("sums", "int16" if int8 else "float32", (spec.widths[-1],), "ram", "activations")
+    for n, name in enumerate(("even", "odd")):
+        if widths := spec.widths[n:-1:2]:
+            yield Buffer(name, "uint8" if int8 else "float32", (max(widths),), "ram", "activations")
+
+
+def sparse_chip_plan(spec: SparseSpec) -> MemoryPlan:
+    return lay_out([*_tables(spec), *_working_memory(spec)])

@@ -1,0 +1,1 @@
+"""What a model is: its description, its arrays and its file."""

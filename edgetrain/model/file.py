@@ -1,0 +1,40 @@
+"""The model file."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from edgetrain.errors import ModelError
+from edgetrain.model import container
+from edgetrain.model.model import Model, Spec
+
+FORMAT_VERSION = 1
+_KIND = "model"
+
+
+class _Content(msgspec.Struct):
+    spec: Spec
+    origin: dict[str, Any]
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    content = _Content(model.spec, dict(model.origin))
+    container.write(Path(path), _KIND, FORMAT_VERSION, content, model.arrays)
+
+
+def load_model(path: str | Path) -> Model:
+    content, arrays = container.read(Path(path), _KIND, FORMAT_VERSION, _Content)
+    try:
+        return Model(content.spec, arrays, content.origin)
+    except ModelError as error:
+        raise container.damaged(Path(path), _KIND, error) from error
+
+
+def model_hash(model: Model) -> str:
+    """Eight hex digits that tell models apart by their arrays, whatever the file format."""
+    digest = hashlib.sha256()
+    for name in sorted(model.arrays):
+        digest.update(name.encode() + model.arrays[name].tobytes())
+    return digest.hexdigest()[:8]

@@ -1,0 +1,140 @@
+"""The description of a sparse MLP, and the arrays that go with it."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from edgetrain.model.schema import MAX_WIDTH, Schema
+
+Precision = Literal["float32", "int8"]
+Head = Literal["softmax", "sigmoid", "linear"]
+ArrayTypes = dict[str, tuple[str, tuple[int, ...]]]  # name -> element type, shape
+
+MAX_SHIFT = 24
+
+
+class Layer(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    inputs: int
+    outputs: int
+    weights: int
+
+    def __post_init__(self) -> None:
+        if not (0 < self.inputs <= MAX_WIDTH and 0 < self.outputs <= MAX_WIDTH):
+            raise ValueError(f"a layer must have 1 to {MAX_WIDTH} inputs and outputs")
+        if not 0 <= self.weights <= self.pairs:
+            raise ValueError(f"{self.weights} weights in a {self.inputs}x{self.outputs} layer")
+
+    @property
+    def pairs(self) -> int:
+        return self.inputs * self.outputs
+
+    @property
+    def is_dense(self) -> bool:
+        return self.weights == self.pairs
+
+
+class Links(NamedTuple):
+    """A layer's weights, ordered by target and then by source."""
+
+    targets: np.ndarray
+    sources: np.ndarray
+    weights: np.ndarray
+
+
+class SparseSpec(
+    msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="family", tag="sparse"
+):
+    """Every layer but the last ends in a ReLU; `head` turns the last one's sums into outputs.
+
+    The first layer may read fewer columns than the schema has; `input.column` then lists them.
+    """
+
+    schema: Schema
+    layers: tuple[Layer, ...]
+    head: Head
+    precision: Precision = "float32"
+    shared_scaling: bool = False  # one offset and scale for all inputs, as suits pixels
+
+    def __post_init__(self) -> None:
+        if (
+            not self.layers
+            or self.layers[0].inputs > self.schema.inputs
+            or self.layers[-1].outputs != self.schema.outputs
+            or any(before.outputs != after.inputs for before, after in pairwise(self.layers))
+        ):
+            raise ValueError("the layers do not lead from the inputs to the outputs")
+
+    @property
+    def weights(self) -> int:
+        return sum(layer.weights for layer in self.layers)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (self.layers[0].inputs, *(layer.outputs for layer in self.layers))
+
+    @property
+    def selects_columns(self) -> bool:
+        return self.layers[0].inputs < self.schema.inputs
+
+    def array_types(self) -> ArrayTypes:
+        reads, int8 = self.layers[0].inputs, self.precision == "int8"
+        scaling = ("float32", (1 if self.shared_scaling else reads,))
+        types: ArrayTypes = {"input.offset": scaling, "input.scale": scaling}
+        if self.selects_columns:
+            types["input.column"] = ("uint16", (reads,))
+        for n, layer in enumerate(self.layers):
+            types[f"layer{n}.weight"] = (self.precision, (layer.weights,))
+            types[f"layer{n}.bias"] = ("int16" if int8 else "float32", (layer.outputs,))
+            if int8:
+                types[f"layer{n}.shift"] = ("uint8", (layer.outputs,))
+            if not layer.is_dense:
+                types[f"layer{n}.row_start"] = ("uint32", (layer.outputs + 1,))
+                types[f"layer{n}.source"] = ("uint16", (layer.weights,))
+        if self.head == "linear":
+            types["output.scale"] = types["output.offset"] = ("float32", (self.schema.outputs,))
+        else:
+            types["output.scale"] = ("float32", (1,))
+        return types
+
+    def links(self, arrays: Mapping[str, np.ndarray], n: int) -> Links:
+        layer, weights = self.layers[n], arrays[f"layer{n}.weight"]
+        if layer.is_dense:
+            return Links(*np.divmod(np.arange(layer.pairs), layer.inputs), weights)
+        degrees = np.diff(arrays[f"layer{n}.row_start"]).astype(np.intp)
+        targets = np.repeat(np.arange(layer.outputs), degrees)
+        return Links(targets, arrays[f"layer{n}.source"].astype(np.intp), weights)
+
+    def check(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Raises ValueError for a value that would lead numba or C out of bounds."""
+        if self.selects_columns and not _rising_below(arrays["input.column"], self.schema.inputs):
+            raise ValueError("input.column is out of order or range")
+        for n, layer in enumerate(self.layers):
+            if self.precision == "int8" and arrays[f"layer{n}.shift"].max() > MAX_SHIFT:
+                raise ValueError(f"layer{n}.shift exceeds {MAX_SHIFT}")
+            if layer.is_dense:
+                continue
+            starts = arrays[f"layer{n}.row_start"]
+            if starts[0] or starts[-1] != layer.weights or (starts[1:] < starts[:-1]).any():
+                raise ValueError(f"layer{n}.row_start is out of order or range")
+            targets, sources, _ = self.links(arrays, n)
+            pairs = targets * layer.inputs + sources
+            if (sources >= layer.inputs).any() or not _rising_below(pairs, layer.pairs):
+                raise ValueError(f"layer{n}.source is out of order or range")
+
+
+def _rising_below(values: np.ndarray, end: int) -> bool:
+    return bool((values[1:] > values[:-1]).all() and (values < end).all())
+
+
+def link_arrays(n: int, layer: Layer, links: Links) -> dict[str, np.ndarray]:
+    """The arrays that store `links`, given in any order, as layer `n`."""
+    order = np.lexsort((links.sources, links.targets))
+    arrays = {f"layer{n}.weight": links.weights[order]}
+    if not layer.is_dense:
+        starts = np.searchsorted(links.targets[order], np.arange(layer.outputs + 1))
+        arrays[f"layer{n}.row_start"] = starts.astype(np.uint32)
+        arrays[f"layer{n}.source"] = links.sources[order].astype(np.uint16)
+    return arrays

@@ -1,0 +1,39 @@
+"""Results on standard output. Users' text is never read as markup."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+
+def print_json(result: Any) -> None:
+    print(msgspec.json.encode(result).decode())
+
+
+def _printable(value: object) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def print_fields(fields: Mapping[str, object]) -> None:
+    """One line per name and value, the values aligned."""
+    width = max(map(len, fields))
+    for name, value in fields.items():
+        print(f"{name:<{width}}  {_printable(value)}")
+
+
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1
+) -> None:
+    """The first `text_columns` are aligned left, the rest right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for n, heading in enumerate(headings):
+        table.add_column(Text(_printable(heading)), justify="left" if n < text_columns else "right")
+    for row in rows:
+        table.add_row(*(Text(_printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)

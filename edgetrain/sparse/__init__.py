@@ -1,0 +1,1 @@
+"""Sparse multi-layer perceptrons whose wiring evolves while they train."""

@@ -1,0 +1,73 @@
+"""Running a sparse MLP in NumPy. For int8 this is the C runtime's arithmetic, bit for bit."""
+
+import numpy as np
+import scipy.sparse
+
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import SparseSpec
+
+_F = np.float32
+_CHUNK_VALUES = 1 << 15  # of the widest layer, so that memory stays flat however many rows come
+
+
+def exp_nonpositive(x: np.ndarray) -> np.ndarray:
+    """e^x for x <= 0 from float32 additions and products alone, which C rounds as NumPy does."""
+    x = np.maximum(x, _F(-60))  # far from subnormals, which some chips flush to zero
+    halvings = (x * _F(-1.442695) + _F(0.5)).astype(np.int32)
+    rest = x + halvings.astype(_F) * _F(0.6931472)
+    series = _F(1 / 720)
+    for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1):
+        series = series * rest + _F(coefficient)
+    return np.ldexp(series, -halvings)
+
+
+class Network:
+    """A model made ready to run. Arrays passed in and out have one row per sample."""
+
+    def __init__(self, model: Model[SparseSpec]) -> None:
+        self.spec, self._arrays = model.spec, model.arrays
+        self._int8 = self.spec.precision == "int8"
+        self._matrices = []
+        for n, layer in enumerate(self.spec.layers):
+            targets, sources, weights = self.spec.links(model.arrays, n)
+            entries = (weights.astype(np.int32 if self._int8 else _F), (targets, sources))
+            self._matrices.append(scipy.sparse.csr_array(entries, (layer.outputs, layer.inputs)))
+        self.chunk_rows = max(16, _CHUNK_VALUES // max(self.spec.widths))
+
+    def scaled(self, x: np.ndarray) -> np.ndarray:
+        """What the first layer reads: floats, or for int8 the codes 0 to 255."""
+        if self.spec.selects_columns:
+            x = x[:, self._arrays["input.column"]]
+        with np.errstate(over="ignore"):
+            values = (x.astype(_F) - self._arrays["input.offset"]) * self._arrays["input.scale"]
+        return np.clip(values + _F(0.5), 0, 255).astype(np.uint8) if self._int8 else values
+
+    def layer(self, n: int, values: np.ndarray) -> np.ndarray:
+        sums = (self._matrices[n] @ values.T).T
+        bias, is_last = self._arrays[f"layer{n}.bias"], n == len(self._matrices) - 1
+        if not self._int8:
+            return sums + bias if is_last else np.maximum(sums + bias, 0)
+        kind = np.iinfo(np.int16 if is_last else np.uint8)
+        rescaled = (sums >> self._arrays[f"layer{n}.shift"]) + bias
+        return np.clip(rescaled, kind.min, kind.max).astype(kind.dtype)
+
+    def sums(self, x: np.ndarray) -> np.ndarray:
+        """The last layer's values, int16 for an int8 model. The first largest is the class."""
+        parts = []
+        for start in range(0, len(x), self.chunk_rows):
+            values = self.scaled(x[start : start + self.chunk_rows])
+            for n in range(len(self._matrices)):
+                values = self.layer(n, values)
+            parts.append(values)
+        return np.concatenate(parts)
+
+    def outputs(self, sums: np.ndarray) -> np.ndarray:
+        """Class probabilities, or predictions in the target's own units."""
+        values = sums.astype(_F) * self._arrays["output.scale"]
+        if self.spec.head == "linear":
+            return values + self._arrays["output.offset"]
+        if self.spec.head == "sigmoid":
+            small = exp_nonpositive(-np.abs(values))
+            return np.where(values < 0, small, _F(1)) / (small + _F(1))
+        powers = exp_nonpositive(values - values.max(axis=1, keepdims=True))
+        return powers / powers.cumsum(axis=1)[:, -1:]  # cumsum adds in order, as C does

@@ -1,0 +1,1 @@
+"""What training shares between the model families."""

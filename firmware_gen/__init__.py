@@ -1,0 +1,1 @@
+"""Models as C projects: writing, building, measuring and running them."""

@@ -1,0 +1,42 @@
+#!/bin/sh
+# Installs what `make demo` (argument: demo) or `make test` (argument: test) needs and lacks.
+set -eu
+cd "$(dirname "$0")/.."
+
+packages="python3-venv gcc libc6-dev gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm"
+target="."
+if [ "$1" = test ]; then
+    packages="$packages g++ git"
+    target=".[dev]"
+fi
+
+if [ "$(getconf LONG_BIT)" != 64 ]; then
+    echo "edgetrain needs a 64-bit system, as numba does: install 64-bit Raspberry Pi OS." >&2
+    exit 1
+fi
+
+if command -v apt-get >/dev/null; then
+    missing=""
+    for package in $packages; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q "ok installed" ||
+            missing="$missing $package"
+    done
+    if [ -n "$missing" ]; then
+        echo "Installing these system packages with apt-get:$missing"
+        sudo=""
+        [ "$(id -u)" = 0 ] || sudo=sudo
+        $sudo apt-get update -qq
+        # shellcheck disable=SC2086
+        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+    fi
+else
+    echo "No apt-get here. Install your system's counterparts of: $packages"
+fi
+
+stamp=".venv/ready-for-$1"
+if [ ! -e "$stamp" ] || [ -n "$(find pyproject.toml -newer "$stamp")" ]; then
+    echo "Installing edgetrain and its Python dependencies into .venv"
+    python3 -m venv .venv
+    .venv/bin/pip install --quiet --disable-pip-version-check --editable "$target"
+    touch "$stamp"
+fi
