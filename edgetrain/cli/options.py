@@ -60,6 +60,7 @@ reading_options = stacked(
     click.option("--label", metavar="COLUMN", help="The target column. Default: the last."),
     click.option("--ignore", type=NAMES, default=(), help="Columns to leave out."),
     click.option("--encoding", default="utf-8", help="Of a table. Default: utf-8."),
+    click.option("--decimal", type=click.Choice(".,"), help="A table's decimal mark, if unclear."),
 )
 
 limit_options = stacked(

@@ -61,7 +61,7 @@ def _keeping(
 
 
 def compact(model: Model[SparseSpec]) -> Model[SparseSpec]:
-    """The same function without zero weights, dead neurons or, if that saves flash, unread inputs."""
+    """Drops zero weights, dead neurons and, if that saves flash, unread inputs."""
     live, links = _live(model)
     all_inputs = _keeping(model, [np.ones_like(live[0]), *live[1:]], links)
     read_inputs = _keeping(model, live, links)

@@ -1,0 +1,111 @@
+"""Deciding whether a target column holds classes or quantities, and numbering the classes."""
+
+import logging
+import math
+from collections import Counter
+
+import numpy as np
+
+from edgetrain.data.dataset import UNKNOWN_CLASS
+from edgetrain.data.row_file import RowFile, chunk_rows
+from edgetrain.errors import DataError
+from edgetrain.model.schema import MAX_CLASSES, Task
+
+_log = logging.getLogger(__name__)
+_FEW_VALUES = 20
+
+
+def _parse(value: object) -> tuple[str, float]:
+    """A label's one spelling, so that 3, 3.0 and ' 3' agree, and its value: NaN for text."""
+    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    try:
+        number = math.nan if "_" in text else float(text)
+    except ValueError:
+        number = math.nan
+    if not abs(number) < np.finfo(np.float32).max:
+        return text, math.nan
+    return (str(int(number)) if number.is_integer() and abs(number) < 2**53 else text), number
+
+
+class Labels:
+    """Collects one target column, both ways, until all of it has been seen."""
+
+    def __init__(self, where: str) -> None:
+        self._where = where
+        self._ids: dict[str, int] = {}  # stops growing one past MAX_CLASSES
+        self._text: str | None = None  # the first label that is no number
+        self._pairs = RowFile(np.float32, 2)  # id, value
+
+    def append(self, column: np.ndarray) -> None:
+        distinct, inverse = np.unique(column, return_inverse=True)
+        pairs = np.empty((len(distinct), 2), np.float32)
+        for n, (label, number) in enumerate(map(_parse, distinct)):
+            if len(self._ids) <= MAX_CLASSES:
+                self._ids.setdefault(label, len(self._ids))
+            if self._text is None and math.isnan(number):
+                self._text = label
+            pairs[n] = self._ids.get(label, 0), number
+        self._pairs.append(pairs[inverse])
+
+    def likely_task(self) -> Task:
+        """Classes are text, a few whole numbers, or the numbers from 0 or 1 up, each well used."""
+        numbers = [n for _, n in map(_parse, self._ids) if not math.isnan(n)]
+        if len(numbers) <= 2 or len(numbers) < len(self._ids) / 2:
+            return "classify"
+        if not all(number.is_integer() for number in numbers):
+            return "regress"
+        repeats = self._pairs.rows / len(numbers)
+        counted = min(numbers) in (0, 1) and max(numbers) - min(numbers) == len(numbers) - 1
+        few = len(numbers) <= _FEW_VALUES and repeats >= 2
+        return "classify" if few or (counted and repeats >= 5) else "regress"
+
+    def classes(self) -> tuple[str, ...]:
+        """In order: numbers by value, then text."""
+        self._check_count()
+        if len(self._ids) < 2:
+            raise DataError(
+                f"{self._where} holds only the class {next(iter(self._ids))!r}; "
+                "add rows of another class, or name the right column with --label"
+            )
+        spellings = Counter(label.casefold() for label in self._ids)
+        if alike := sorted(label for label in self._ids if spellings[label.casefold()] > 1):
+            _log.warning("%r differ only in letter case, and stay separate classes", alike)
+        values = {label: _parse(label)[1] for label in self._ids}
+        return tuple(sorted(values, key=lambda k: (np.nan_to_num(values[k], nan=math.inf), k)))
+
+    def _check_count(self) -> None:
+        if len(self._ids) > MAX_CLASSES:
+            raise DataError(
+                f"{self._where} has more than {MAX_CLASSES:,} classes; "
+                "name another column with --label, or pass --task regress"
+            )
+
+    def as_classes(self, classes: tuple[str, ...]) -> RowFile:
+        self._check_count()
+        index = {name.casefold(): n for n, name in enumerate(classes)}
+        index |= {name: n for n, name in enumerate(classes)}
+        found = {k: index.get(k, index.get(k.casefold(), UNKNOWN_CLASS)) for k in self._ids}
+        unknown = [label for label, n in found.items() if n == UNKNOWN_CLASS]
+        if len(unknown) == len(found):
+            raise DataError(
+                f"{self._where} holds labels such as {unknown[0]!r}, and none of the model's, "
+                f"such as {classes[0]!r}; name the right column with --label"
+            )
+        if unknown:
+            _log.warning("the model does not know %r; those rows count as wrong", unknown[:5])
+        return self._convert(np.array(list(found.values())))
+
+    def as_numbers(self) -> RowFile:
+        if self._text is not None:
+            raise DataError(
+                f"{self._where} holds {self._text!r}, which is no finite number; "
+                "correct it, or pass --task classify"
+            )
+        return self._convert(None)
+
+    def _convert(self, class_of_id: np.ndarray | None) -> RowFile:
+        result = RowFile(np.float32, 1)
+        for start in range(0, self._pairs.rows, rows := chunk_rows(2)):
+            ids, values = self._pairs.read(start, start + rows).T
+            result.append(values if class_of_id is None else class_of_id[ids.astype(np.intp)])
+        return result

@@ -1,0 +1,13 @@
+"""What training a model of either family gives."""
+
+from dataclasses import dataclass
+
+from edgetrain.model.model import Model
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    model: Model
+    seconds: float  # training alone: no reading, compiling or scoring of test data
+    training_bytes: int  # the largest arena
+    losses: tuple[float, ...]  # the mean training loss of each epoch

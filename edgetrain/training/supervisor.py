@@ -1,0 +1,171 @@
+"""Running training jobs: progress, checkpoints, Ctrl-C, and noticing divergence."""
+
+import logging
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+
+from edgetrain.errors import DivergedError, ModelError, OptionError
+from edgetrain.files import check_writable
+from edgetrain.model import container
+
+CHECKPOINT_VERSION = 1
+_KIND = "checkpoint"
+_log = logging.getLogger(__name__)
+
+Progress = Callable[[str, int, int, float], None]  # the job's name, steps done, all steps, loss
+
+
+class Job(Protocol):
+    steps: int
+    state: Mapping[str, np.ndarray]  # with the step's number, all that a resumed job needs
+
+    def advance(self, step: int) -> tuple[int, float]:
+        """Trains for a fraction of a second from `step`; returns the next step and a mean loss."""
+        ...
+
+
+class _Record(msgspec.Struct):
+    identity: dict[str, Any]
+    results: dict[str, Any] = {}
+    job: str = ""
+    step: int = 0
+
+
+@dataclass(frozen=True)
+class Oversight:
+    """How a run is watched and saved. None of it changes the model."""
+
+    progress: Progress | None = None
+    checkpoint: Path | None = None
+    resume: bool = False
+    save_regularly: bool = True  # else only after Ctrl-C
+
+
+class Supervisor:
+    """Runs the jobs of one training run in turn. Use it as a context manager.
+
+    A resumed run repeats the same calls: `remember` skips the work that was finished, and `run`
+    picks up the job that was not. `identity` is the data and options, which must be the same.
+    """
+
+    def __init__(self, identity: Mapping[str, Any], oversight: Oversight) -> None:
+        self._oversight, self._path = oversight, oversight.checkpoint
+        self._record = _Record(msgspec.json.decode(msgspec.json.encode(identity)))
+        self._state: Mapping[str, np.ndarray] = {}
+        self._started = self._saved = time.monotonic()
+        if self._path:
+            check_writable(self._path)
+            self._open(self._path)
+
+    def _open(self, path: Path) -> None:
+        if not path.exists():
+            if self._oversight.resume:
+                _log.info("There is no checkpoint at %s yet; starting from the beginning.", path)
+        elif self._oversight.resume:
+            record, self._state = container.read(path, _KIND, CHECKPOINT_VERSION, _Record)
+            for name, value in record.identity.items():
+                if self._record.identity.get(name) != value:
+                    raise OptionError(
+                        f"{path} was saved with other {name.replace('_', '-')} ({value}); "
+                        "repeat the first command exactly, or leave out --resume"
+                    )
+            self._record = record
+            _log.info("Resuming from %s.", path)
+        elif self._oversight.save_regularly:  # never overwrite a file that is something else
+            container.read(path, _KIND, CHECKPOINT_VERSION, _Record)
+
+    def __enter__(self) -> "Supervisor":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, KeyboardInterrupt) and self._path:
+            self._save()
+            raise KeyboardInterrupt(
+                f"interrupted, and saved in {self._path}; add --resume to the command to go on"
+            ) from None
+        if error is None and self._oversight.save_regularly:
+            self._save()
+
+    def _save(self) -> None:
+        if self._path:
+            container.write(self._path, _KIND, CHECKPOINT_VERSION, self._record, self._state)
+        self._saved = time.monotonic()
+
+    def _save_if_due(self) -> None:
+        """A kill loses a tenth of the run or a minute at most; saving more wears an SD card."""
+        now = time.monotonic()
+        period = min(60, max(0.2, (now - self._started) / 10))
+        if self._oversight.save_regularly and now - self._saved > period:
+            self._save()
+
+    def remember(self, name: str, work: Callable[[], Any]) -> Any:
+        """The result of `work`, which must be plain JSON. The jobs that it ran are forgotten."""
+        if name not in self._record.results:
+            result = work()
+            with _interrupt_deferred():
+                self._record.results[name] = result
+                self._record.job, self._state = "", {}
+        return self._record.results[name]
+
+    def run(self, name: str, job: Job, deadline: float = math.inf) -> bool:
+        """Runs `job` to its end and returns True, or False once time.monotonic() is `deadline`."""
+        record = self._record
+        with _interrupt_deferred():
+            if record.job == name:
+                self._restore(job)
+            else:
+                record.job, record.step = name, 0
+            self._state = job.state
+        while record.step < job.steps:
+            if time.monotonic() > deadline:
+                return False
+            with _interrupt_deferred():
+                record.step, loss = job.advance(record.step)
+            if not math.isfinite(loss):
+                raise diverged()
+            if self._oversight.progress:
+                self._oversight.progress(name, record.step, job.steps, loss)
+            self._save_if_due()
+        if not all(np.isfinite(array).all() for array in job.state.values()):
+            raise diverged()
+        return True
+
+    def _restore(self, job: Job) -> None:
+        for name, array in job.state.items():
+            saved = self._state.get(name)
+            if saved is None or (saved.shape, saved.dtype) != (array.shape, array.dtype):
+                raise ModelError(f"{self._path} holds another network; leave out --resume")
+            array[...] = saved
+
+
+def diverged() -> DivergedError:
+    return DivergedError(
+        "training diverged: the loss became NaN or infinite; lower --learning-rate"
+    )
+
+
+@contextmanager
+def _interrupt_deferred() -> Iterator[None]:
+    """Holds Ctrl-C back until the block ends, when the state is whole again."""
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+    received: list[Any] = []
+    signal.signal(signal.SIGINT, lambda *arguments: received.append(arguments))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    if received:
+        handler(*received[0])
