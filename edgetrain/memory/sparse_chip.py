@@ -50,7 +50,10 @@ def _tables(spec: SparseSpec) -> Iterator[Buffer]:
 def _working_memory(spec: SparseSpec) -> Iterator[Buffer]:
     """Layers alternate between two buffers; the last one's sums have their own."""
     int8 = spec.precision == "int8"
-    yield Buffer("sums", "int16" if int8 else "float32", (spec.widths[-1],), "ram", "activations")
+    # AVR hands a label out by copying it from program memory to the end of the sums.
+    label = max((len(label.encode()) + 1 for label in spec.schema.classes), default=0)
+    sums = spec.widths[-1] + -(-label // (2 if int8 else 4))
+    yield Buffer("sums", "int16" if int8 else "float32", (sums,), "ram", "activations")
     for n, name in enumerate(("even", "odd")):
         if widths := spec.widths[n:-1:2]:
             yield Buffer(name, "uint8" if int8 else "float32", (max(widths),), "ram", "activations")

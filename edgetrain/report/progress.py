@@ -1,7 +1,7 @@
 """The progress bar, on standard error and only on a terminal."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -34,3 +34,12 @@ def progress_bar() -> Iterator[Callable[[str, int, int, float], None] | None]:
             bar.update(bar.task_ids[0], completed=done, loss=loss)
 
         yield show
+
+
+def counted(steps: range) -> Iterable[int]:
+    """The same steps, with a bar for work that has no loss to show."""
+    from rich.console import Console
+    from rich.progress import track
+
+    hidden = not sys.stderr.isatty()
+    return track(steps, "Running", console=Console(stderr=True), transient=True, disable=hidden)

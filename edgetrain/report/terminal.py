@@ -11,7 +11,7 @@ def print_json(result: Any) -> None:
     print(msgspec.json.encode(result).decode())
 
 
-def _printable(value: object) -> str:
+def printable(value: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
@@ -19,7 +19,7 @@ def print_fields(fields: Mapping[str, object]) -> None:
     """One line per name and value, the values aligned."""
     width = max(map(len, fields))
     for name, value in fields.items():
-        print(f"{name:<{width}}  {_printable(value)}")
+        print(f"{name:<{width}}  {printable(value)}")
 
 
 def print_table(
@@ -33,7 +33,7 @@ def print_table(
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for n, heading in enumerate(headings):
-        table.add_column(Text(_printable(heading)), justify="left" if n < text_columns else "right")
+        table.add_column(Text(printable(heading)), justify="left" if n < text_columns else "right")
     for row in rows:
-        table.add_row(*(Text(_printable(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 1000).print(table)

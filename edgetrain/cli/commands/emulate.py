@@ -1,0 +1,44 @@
+"""edgetrain emulate"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgetrain.cli.board_option import board_option
+from edgetrain.cli.options import PATH, json_option
+
+if TYPE_CHECKING:
+    from firmware_gen.board import Board
+
+
+@click.command(epilog="Example: edgetrain emulate digits.safetensors --board microbit")
+@click.argument("model_path", metavar="[MODEL]", type=PATH, required=False)
+@board_option("What to emulate.")
+@json_option
+def command(model_path: Path | None, board: Board, as_json: bool) -> None:
+    """Start an emulated board, and print its serial port.
+
+    Without a model, an Arduino waits in its bootloader for 'edgetrain flash'.
+    """
+    import logging
+    import sys
+    from contextlib import nullcontext
+
+    from edgetrain.errors import EdgetrainError
+    from edgetrain.model.file import load_model
+    from edgetrain.report.terminal import print_json
+    from firmware_gen.emulator import emulated
+    from firmware_gen.project import built
+
+    project = built(load_model(model_path), board) if model_path else nullcontext()
+    with project as firmware, emulated(board, firmware) as emulation:
+        if as_json:
+            print_json({"port": emulation.port})
+        else:
+            print(emulation.port)
+        sys.stdout.flush()
+        logging.getLogger(__name__).info("Emulating %s. Ctrl-C stops it.", board.name)
+        raise EdgetrainError(f"the emulator ended with status {emulation.process.wait()}")

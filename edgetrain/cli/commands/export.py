@@ -1,0 +1,46 @@
+"""edgetrain export"""
+
+from pathlib import Path
+
+import click
+
+from edgetrain.cli.options import PATH, json_option, model_argument
+
+
+@click.command(epilog="Example: edgetrain export digits.safetensors -o src/model --name digits")
+@model_argument
+@click.option(
+    "-o", "--output", type=PATH, required=True, help="A folder for c, a .zip file for arduino."
+)
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["c", "arduino"]),
+    default="c",
+    help="C99 sources (the default), or a library for the Arduino IDE and PlatformIO.",
+)
+@click.option("--name", default="model", help="Begins the C names and file names. Default: model.")
+@json_option
+def command(model_path: Path, output: Path, kind: str, name: str, as_json: bool) -> None:
+    """Write a model as C for your own firmware."""
+    from edgetrain.memory.chip import for_chip
+    from edgetrain.model.file import load_model
+    from edgetrain.report.terminal import print_fields, print_json
+    from edgetrain.units import format_size
+    from firmware_gen.export import export_arduino, export_c
+    from firmware_gen.text import c_name
+
+    model = load_model(model_path)
+    files = {"c": export_c, "arduino": export_arduino}[kind](model, output, name)
+    plan = for_chip(model)[1]
+    flash, ram = plan.size("flash"), plan.size("ram")
+    if as_json:
+        print_json({"name": c_name(name), "files": files, "flash_bytes": flash, "ram_bytes": ram})
+    else:
+        print_fields(
+            {
+                "Wrote": f"{len(files)} files to {output}",
+                "Use": f'#include "{c_name(name)}.h"',
+                "On a chip": f"{format_size(flash)} of flash, {format_size(ram)} of RAM",
+            }
+        )

@@ -1,0 +1,35 @@
+"""edgetrain flash"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgetrain.cli.board_option import board_option
+from edgetrain.cli.options import json_option, model_argument
+
+if TYPE_CHECKING:
+    from firmware_gen.board import Board
+
+
+@click.command(epilog="Example: edgetrain flash digits.safetensors --board arduino-uno")
+@model_argument
+@board_option("What to program.")
+@click.option("--port", help="Its serial port, or its USB drive. Default: the only one there is.")
+@click.option("--dry-run", is_flag=True, help="Build, and show the command without running it.")
+@json_option
+def command(model_path: Path, board: Board, port: str | None, dry_run: bool, as_json: bool) -> None:
+    """Build the firmware and put it on a board."""
+    import shlex
+
+    from edgetrain.model.file import load_model
+    from edgetrain.report.terminal import print_fields, print_json
+    from firmware_gen.flasher import flash
+
+    words = flash(load_model(model_path), board, port, dry_run)
+    if as_json:
+        print_json({"command": words, "flashed": not dry_run})
+    else:
+        print_fields({"Would run" if dry_run else "Flashed with": shlex.join(words)})

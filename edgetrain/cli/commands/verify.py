@@ -1,0 +1,53 @@
+"""edgetrain verify"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edgetrain.cli.board_option import board_option
+from edgetrain.cli.options import data_argument, json_option, model_argument, reading_options
+
+if TYPE_CHECKING:
+    from firmware_gen.board import Board
+
+
+@click.command(epilog="Example: edgetrain verify digits.safetensors digits --board microbit")
+@model_argument
+@data_argument
+@board_option("Where to run it.")
+@click.option("--port", help="The port of a board that you have flashed. Default: an emulator.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N samples.")
+@reading_options
+@json_option
+def command(
+    model_path: Path,
+    data: str,
+    board: Board,
+    port: str | None,
+    limit: int | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Run data through a board, and compare every output with Python's."""
+    from edgetrain.data.options import ReadOptions
+    from edgetrain.data.sources import read_data
+    from edgetrain.model.file import load_model
+    from edgetrain.report.footprint import verification_fields
+    from edgetrain.report.progress import counted
+    from edgetrain.report.terminal import print_fields, print_json
+    from firmware_gen.verify import verify
+
+    model = load_model(model_path)
+    rows = read_data(data, ReadOptions(**reading), model.spec.schema, targets=False).to_score
+    samples = min(limit or len(rows), len(rows))
+    chunks = (rows.read(at, min(at + 16, samples))[0] for at in counted(range(0, samples, 16)))
+    result = verify(model, chunks, board, port)
+    if as_json:
+        counts = {"samples": result.samples, "mismatches": len(result.mismatches)}
+        print_json(counts | result.cost.as_json() | {"stack_bytes": result.stack_bytes})
+    else:
+        print_fields(verification_fields(result, board, port))
+    result.require_agreement()

@@ -1,0 +1,52 @@
+"""The list of boards."""
+
+from typing import Any
+
+from edgetrain.report.sections import Section
+from firmware_gen.board import Board
+from firmware_gen.emulator import require_emulator
+from firmware_gen.flasher import require_flasher
+from firmware_gen.project import require_compiler
+from firmware_gen.tools import MissingToolError
+
+
+def board_json(board: Board) -> dict[str, Any]:
+    needs = (
+        (board.build, require_compiler),
+        (board.emulator, require_emulator),
+        (board.flasher, require_flasher),
+    )
+    missing = []
+    for part, require in needs:
+        try:
+            if part:
+                require(board)
+        except MissingToolError as error:
+            missing.append(error.tool)
+    return {
+        "name": board.name,
+        "cpu": board.cpu,
+        "flash_bytes": board.flash,
+        "ram_bytes": board.ram,
+        "budget_bytes": board.budget,
+        "builds": board.build is not None,
+        "missing_tools": missing,
+        "tested": board.tested,
+    }
+
+
+def _kib(size: int) -> str:
+    return f"{size / 2**20:,.0f} MiB" if size >= 2**20 else f"{size / 2**10:.4g} KiB"
+
+
+def board_section(boards: list[dict[str, Any]]) -> Section:
+    def tools(board: dict[str, Any]) -> str:
+        if board["missing_tools"]:
+            return f"no {', '.join(board['missing_tools'])}"
+        return "installed" if board["builds"] else "its own"
+
+    rows = [
+        (b["name"], b["cpu"], tools(b), b["tested"], _kib(b["flash_bytes"]), _kib(b["ram_bytes"]))
+        for b in boards
+    ]
+    return Section(("Board", "CPU", "Tools", "Tested", "Flash", "RAM"), rows, text_columns=4)

@@ -1,0 +1,123 @@
+"""A board is a TOML file, ours or the user's. docs/boards.md explains each key."""
+
+import difflib
+import importlib.resources
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from edgetrain.errors import EdgetrainError, OptionError
+
+Bytes = Annotated[int, msgspec.Meta(ge=0)]
+Word = Annotated[str, msgspec.Meta(pattern=r"^[^\n\r#]+\Z")]  # goes into a Makefile
+Command = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+
+BUILT_IN = Path(str(importlib.resources.files("firmware_gen.boards")))
+
+
+class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Overhead(_Table, frozen=True):
+    """The most that firmware needs beside the model."""
+
+    flash: Bytes
+    ram: Bytes
+    stack: Bytes
+
+
+class Build(_Table, frozen=True):
+    compiler: Word
+    sources: tuple[str, ...]
+    packages: str = "it"  # what to install for the compiler
+    objcopy: Word = "objcopy"
+    flags: tuple[Word, ...] = ()
+    link_flags: tuple[Word, ...] = ()
+    flash_origin: Bytes = 0
+    ram_origin: Bytes = 0
+    formats: tuple[Literal["hex", "bin", "uf2"], ...] = ()
+
+
+class Qemu(_Table, frozen=True, tag_field="kind", tag="qemu"):
+    command: Command
+    ticks_per_instruction: Annotated[float, msgspec.Meta(gt=0)]
+    packages: str = "it"
+
+
+class Simavr(_Table, frozen=True, tag_field="kind", tag="simavr"):
+    mcu: str
+    hertz: int
+    bootloader: str = ""
+
+
+class Rp2040js(_Table, frozen=True, tag_field="kind", tag="rp2040js"):
+    pass
+
+
+class Native(_Table, frozen=True, tag_field="kind", tag="native"):
+    """The firmware is a program for this machine."""
+
+
+class Programmer(_Table, frozen=True, tag_field="kind", tag="command"):
+    command: Command  # {port} stands for the serial port
+    packages: str = "it"
+
+
+class Drive(_Table, frozen=True, tag_field="kind", tag="drive"):
+    label: str
+    file: str
+
+
+class Board(_Table, frozen=True):
+    cpu: str
+    flash: Bytes  # what a bootloader leaves
+    ram: Bytes
+    overhead: Overhead
+    budget: Bytes | None = None  # for training; only a board that runs Linux has one
+    tested: str = "not by edgetrain"
+    build: Build | None = None
+    emulator: Qemu | Simavr | Rp2040js | Native | None = None
+    flasher: Programmer | Drive | None = None
+    name: str = ""  # this and the folder come from the file's path
+    folder: str = ""
+
+    @property
+    def is_microcontroller(self) -> bool:
+        return self.budget is None and not isinstance(self.emulator, Native)
+
+    def source(self, name: str) -> Path:
+        """A file of `build.sources`: beside the board's own file, else among ours."""
+        for path in (Path(self.folder, name), BUILT_IN / name):
+            if path.is_file() and re.fullmatch(r"\w[\w.-]*", path.name, re.ASCII):
+                return path
+        raise EdgetrainError(
+            f"board {self.name} lists {name!r}, which is not in {self.folder} or not named with "
+            "letters, digits, '.', '_' and '-' alone; correct its sources"
+        )
+
+
+def board_names() -> list[str]:
+    return sorted(path.parent.name for path in BUILT_IN.glob("*/board.toml"))
+
+
+def load_board(name: str) -> Board:
+    """By its name, or by the path of a .toml file."""
+    names = board_names()
+    if name in names:
+        path = BUILT_IN / name / "board.toml"
+    elif name.lower().endswith(".toml"):
+        path, name = Path(name), Path(name).stem
+    else:
+        nearest = [known for known in names if name.lower() in known]
+        nearest = nearest or difflib.get_close_matches(name.lower(), names, n=1, cutoff=0)
+        raise OptionError(
+            f"there is no board {name!r}; did you mean {nearest[0]}? 'edgetrain boards' lists them"
+        )
+    try:
+        board = msgspec.toml.decode(path.read_bytes(), type=Board)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise EdgetrainError(f"{path} is no board file: {error}; see docs/boards.md") from error
+    return msgspec.structs.replace(board, name=name, folder=str(path.absolute().parent))

@@ -1,0 +1,40 @@
+"""What a linked program really takes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+
+@dataclass(frozen=True)
+class Linked:
+    flash_bytes: int
+    ram_bytes: int
+    objects: dict[str, int]  # the size of each array and variable
+    functions: dict[str, int]
+    runtime_bytes: int  # of the functions of the runtime and the model
+
+
+def read_elf(path: Path) -> Linked:
+    with path.open("rb") as file:
+        elf = ELFFile(file)
+        loaded = [s for s in elf.iter_sections() if s["sh_flags"] & SH_FLAGS.SHF_ALLOC]
+        objects, functions, runtime, source = {}, {}, 0, ""
+        for symbol in elf.get_section_by_name(".symtab").iter_symbols():
+            kind, size = symbol["st_info"]["type"], symbol["st_size"]
+            if kind == "STT_FILE":  # its static symbols follow it
+                source = symbol.name
+            elif kind == "STT_OBJECT":
+                objects[symbol.name] = size
+            elif kind == "STT_FUNC":
+                functions[symbol.name] = size
+                owner = source if symbol["st_info"]["bind"] == "STB_LOCAL" else symbol.name
+                runtime += size * owner.startswith(("et_", "model"))
+    return Linked(
+        sum(s["sh_size"] for s in loaded if s["sh_type"] != "SHT_NOBITS"),
+        sum(s["sh_size"] for s in loaded if s["sh_flags"] & SH_FLAGS.SHF_WRITE),
+        objects,
+        functions,
+        runtime,
+    )

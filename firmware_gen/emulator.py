@@ -1,0 +1,106 @@
+"""Emulated boards. Each is a process whose standard input and output are the UART."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import tty
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgetrain.errors import EdgetrainError, OptionError
+from firmware_gen.board import Board, Qemu, Rp2040js, Simavr
+from firmware_gen.project import ELF
+from firmware_gen.text import PACKAGE
+from firmware_gen.tools import MissingToolError, require_tool, run_tool, telling_line
+
+_RUNNERS = PACKAGE / "emulators"
+_RP2040JS = Path(sys.prefix, "node_modules", "rp2040js")
+_PR_SET_PDEATHSIG = 1
+
+
+@dataclass(frozen=True)
+class Emulation:
+    port: str
+    process: subprocess.Popen
+
+
+def require_emulator(board: Board) -> None:
+    match board.emulator:
+        case None:
+            raise OptionError(f"{board.name} has no emulator; use a real board with --port")
+        case Qemu(command=command, packages=packages):
+            require_tool(command[0], packages)
+        case Simavr():
+            require_tool("cc", "gcc")
+            probe = ["cc", "-E", "-include", "simavr/sim_avr.h", "-x", "c", os.devnull]
+            if subprocess.run(probe, capture_output=True).returncode:
+                raise MissingToolError("simavr", "libsimavr-dev")
+        case Rp2040js():
+            require_tool("node", "nodejs and npm")
+            if not _RP2040JS.is_dir():
+                how = f"it with 'npm install --prefix {sys.prefix} rp2040js@1'"
+                raise MissingToolError("rp2040js", how)
+
+
+def _command(board: Board, firmware: Path | None, scratch: Path) -> list[str]:
+    emulator = board.emulator
+    if isinstance(emulator, Simavr) and (firmware or emulator.bootloader):
+        if not firmware and not Path(emulator.bootloader).is_file():
+            raise MissingToolError("the board's bootloader", "arduino-core-avr")
+        compile_runner = ["cc", "-O2", str(_RUNNERS / "simavr.c"), "-lsimavr", "-o", "simavr"]
+        run_tool(compile_runner, scratch, "install libsimavr-dev")
+        image = firmware / "firmware.hex" if firmware else emulator.bootloader
+        return [str(scratch / "simavr"), emulator.mcu, str(emulator.hertz), str(image)]
+    if firmware is None:
+        raise OptionError(f"{board.name} has no bootloader to wait in; give a MODEL")
+    if isinstance(emulator, Qemu):
+        fixed = ["-display", "none", "-monitor", "none", "-serial", "stdio"]
+        return [*emulator.command, *fixed, "-kernel", str(firmware / ELF)]
+    if isinstance(emulator, Rp2040js):
+        return ["node", str(_RUNNERS / "rp2040.cjs"), str(_RP2040JS), f"{firmware}/firmware.uf2"]
+    return [str(firmware / ELF)]
+
+
+def _die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+@contextmanager
+def emulated(board: Board, firmware: Path | None) -> Iterator[Emulation]:
+    """Runs the firmware in a built project's folder, or else the board's bootloader."""
+    require_emulator(board)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="edgetrain-")))
+        command = _command(board, firmware, scratch)
+        log = stack.enter_context((scratch / "log").open("w+", errors="replace"))
+        board_end, user_end = os.openpty()
+        stack.callback(os.close, user_end)  # held open, so that users may come and go
+        tty.setraw(user_end)
+        with os.fdopen(board_end, "rb") as uart:
+            process = subprocess.Popen(
+                command,
+                stdin=uart,
+                stdout=uart,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C is for us to handle
+                preexec_fn=_die_with_parent if sys.platform == "linux" else None,
+            )
+        stack.callback(process.wait)
+        stack.callback(process.kill)
+        try:
+            yield Emulation(os.ttyname(user_end), process)
+        except (EdgetrainError, OSError) as error:
+            try:
+                process.wait(0.2)
+            except subprocess.TimeoutExpired:
+                raise error from None
+            log.seek(0)
+            raise EdgetrainError(
+                f"the emulator of {board.name} stopped: {telling_line(log.read())}; "
+                "check the board's file"
+            ) from error

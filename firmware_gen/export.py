@@ -1,0 +1,83 @@
+"""A model as C: a folder of sources, or an Arduino library."""
+
+import io
+import zipfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from edgetrain.errors import EdgetrainError, OptionError
+from edgetrain.files import check_writable, write_file
+from edgetrain.memory.chip import for_chip
+from edgetrain.model.file import model_hash
+from edgetrain.model.model import Model
+from firmware_gen.families import family_of
+from firmware_gen.tables import definitions, symbols
+from firmware_gen.text import c_name, render
+
+_MARK = b"Written by edgetrain"
+
+
+def _template_values(model: Model, name: str) -> dict[str, Any]:
+    exported, plan = for_chip(model)
+    family = family_of(model)
+    return family.template_values(exported) | {
+        "name": name,
+        "NAME": name.upper(),
+        "spec": exported.spec,
+        "arrays": exported.arrays,
+        "plan": plan,
+        "hash": model_hash(model),
+        "symbols": symbols(plan, name),
+        "definitions": definitions(plan, family.tables(exported), name),
+    }
+
+
+def c_files(model: Model, name: str = "model") -> dict[str, str]:
+    """NAME.h, NAME.c and the runtime that they need, by file name."""
+    name, family = c_name(name), family_of(model)
+    values = _template_values(model, name)
+    generated = {f"{name}.{end}": render(f"{family.TEMPLATE}.{end}", **values) for end in "hc"}
+    return generated | family.runtime(values["spec"])
+
+
+def _is_foreign(path: Path) -> bool:
+    return path.is_file() and _MARK not in path.read_bytes()[:80]
+
+
+def write_folder(folder: Path, files: Mapping[str, str | bytes], guarded: Iterable[str]) -> None:
+    """Writes nothing if one of the `guarded` names is somebody else's file."""
+    for path in filter(_is_foreign, (folder / name for name in guarded)):
+        raise EdgetrainError(f"{path} is not edgetrain's and would be lost; choose another folder")
+    for name in files:
+        check_writable(folder / name)
+    for name, content in files.items():
+        write_file(folder / name, content)
+
+
+def export_c(model: Model, folder: Path, name: str = "model") -> list[str]:
+    """Writes the sources beside any other models in `folder`, and returns their names."""
+    files, name = c_files(model, name), c_name(name)
+    for other in folder.glob("*.h"):
+        if other.stem != name and other.stem.lower() == name.lower():
+            raise OptionError(f"{name}.h would share its macros with {other}; give another --name")
+    if not _is_foreign(folder / "CMakeLists.txt"):
+        files["CMakeLists.txt"] = render("CMakeLists.txt")
+    write_folder(folder, files, (f"{name}.h", f"{name}.c"))
+    return list(files)
+
+
+def export_arduino(model: Model, path: Path, name: str = "model") -> list[str]:
+    """Writes a library zip for the Arduino IDE and PlatformIO, and returns the names in it."""
+    files = {f"src/{file}": text for file, text in c_files(model, name).items()}
+    values = _template_values(model, c_name(name))
+    files["library.properties"] = render("library.properties", **values)
+    files["examples/Predict/Predict.ino"] = render(f"{family_of(model).TEMPLATE}.ino", **values)
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for file, text in files.items():
+            entry = zipfile.ZipInfo(f"{values['name']}/{file}")  # undated: the same bytes each time
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, text, zipfile.ZIP_DEFLATED)
+    write_file(path, content.getvalue())
+    return list(files)

@@ -1,0 +1,42 @@
+"""The one place where the generator tells the model families apart."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from edgetrain.memory.plan import MemoryPlan
+from edgetrain.model.model import Model
+from firmware_gen import sparse
+from firmware_gen.link import Link
+
+
+class Family(Protocol):
+    """A module. Models and specs passed to it have been through `for_chip`."""
+
+    TEMPLATE: str  # names templates/TEMPLATE.{h,c,ino}.j2 and app/TEMPLATE_app.c
+
+    def runtime(self, spec: Any) -> dict[str, str]:
+        """The hand-written files that the model needs, by name."""
+
+    def tables(self, model: Model) -> dict[str, np.ndarray]:
+        """The contents of the plan's buffers in flash."""
+
+    def template_values(self, model: Model) -> dict[str, object]:
+        """What the templates use beyond the values in `export.c_files`."""
+
+    def firmware_extras(self, spec: Any) -> tuple[int, int]:
+        """Most bytes of flash and RAM that firmware needs beyond plan and board overhead."""
+
+    def dense_plan(self, spec: Any) -> MemoryPlan | None:
+        """The same network with every weight, if that is another one."""
+
+    def probes(self, model: Model) -> np.ndarray:
+        """A few samples to measure stack and speed with."""
+
+    def agreement(self, link: Link, model: Model, samples: np.ndarray) -> Iterator[bool]:
+        """Runs each sample on the board, and tells whether the answer is Python's."""
+
+
+def family_of(model: Model) -> Family:
+    return sparse

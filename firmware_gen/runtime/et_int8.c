@@ -1,0 +1,58 @@
+#include "et_dot.h"
+
+/* Rescaling is a shift that rounds down: no multiplier, which an M0 or AVR would pay dearly for. */
+static inline void finish(const et_layer *layer, size_t neuron, int32_t sum, void *output)
+{
+    uint_fast8_t shift = ET_U8(layer->shift + neuron);
+#ifdef __AVR__ /* shifts a bit at a time, but moves whole bytes at once */
+    for (; shift >= 8; shift = (uint_fast8_t)(shift - 8)) {
+        sum >>= 8;
+    }
+#endif
+    sum = (sum >> shift) + ET_I16(layer->bias + 2 * neuron);
+    if (layer->is_last) {
+        sum = sum < INT16_MIN ? INT16_MIN : sum > INT16_MAX ? INT16_MAX : sum;
+        ((int16_t *)output)[neuron] = (int16_t)sum;
+    } else {
+        ((uint8_t *)output)[neuron] = (uint8_t)(sum < 0 ? 0 : sum > 255 ? 255 : sum);
+    }
+}
+
+void et_int8_layer(const et_layer *layer, const uint8_t *input, void *output)
+{
+    et_address weight = layer->weight, index = layer->index, count = layer->count;
+    const size_t inputs = layer->inputs, outputs = layer->outputs;
+    for (size_t neuron = 0; neuron < outputs; neuron++) {
+        int32_t sum = 0;
+        if (count) {
+            for (size_t start = 0; start < inputs; start += ET_TILE) {
+                const uint_fast8_t links = ET_U8(count++);
+                sum = et_dot_sparse(sum, weight, index, input + start, links);
+                weight += links;
+                index += links;
+            }
+        } else {
+            sum = et_dot_dense(weight, input, inputs);
+            weight += inputs;
+        }
+        finish(layer, neuron, sum, output);
+    }
+}
+
+int et_int8_class(const int16_t *sums, size_t count)
+{
+    size_t best = 0;
+    for (size_t n = 1; n < count; n++) {
+        if (sums[n] > sums[best]) {
+            best = n;
+        }
+    }
+    return (int)best;
+}
+
+void et_int8_select(et_address column, size_t reads, const uint8_t *input, uint8_t *selected)
+{
+    for (; reads; reads--, column += 2) {
+        *selected++ = input[ET_U16(column)];
+    }
+}

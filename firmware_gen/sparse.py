@@ -1,0 +1,103 @@
+"""What export, firmware and verification need to know about sparse MLPs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgetrain.memory.plan import MemoryPlan
+from edgetrain.memory.sparse_chip import TILE, sparse_chip_plan, stored_densely, tiles
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import Layer, SparseSpec
+from edgetrain.sparse.inference import Network
+from firmware_gen.link import Link
+from firmware_gen.text import c_number, c_string, shipped
+
+TEMPLATE = "sparse"
+FLOAT_TOLERANCE = 1e-5
+LAYER_CODE_BYTES = 160  # to describe and call a layer on the Mega, where that takes most
+
+
+def runtime(spec: SparseSpec) -> dict[str, str]:
+    kernels = ("et_int8.c", "et_dot.h") if spec.precision == "int8" else ("et_float.c",)
+    return shipped("runtime", "et.h", "et_table.h", "et_convert.c", "et_label.c", *kernels)
+
+
+def _label_bytes(label: str) -> bytes:
+    return label.replace("\0", " ").encode() + b"\0"
+
+
+def tables(model: Model[SparseSpec]) -> dict[str, np.ndarray]:
+    spec, result = model.spec, dict(model.arrays)
+    for n, layer in enumerate(spec.layers):
+        targets, sources, weights = spec.links(model.arrays, n)
+        if stored_densely(layer, spec.precision):
+            result[f"layer{n}.weight"] = np.zeros((layer.outputs, layer.inputs), weights.dtype)
+            result[f"layer{n}.weight"][targets, sources] = weights
+        else:
+            tile, index = np.divmod(sources, TILE)
+            cells = layer.outputs * tiles(layer)
+            counts = np.bincount(targets * tiles(layer) + tile, minlength=cells)
+            result[f"layer{n}.index"] = index.astype(np.uint8)
+            result[f"layer{n}.count"] = counts.astype(np.uint8)
+    result["labels"] = np.frombuffer(b"".join(map(_label_bytes, spec.schema.classes)), np.uint8)
+    return result
+
+
+def _describe_inputs(model: Model[SparseSpec]) -> Iterator[str]:
+    spec, arrays = model.spec, model.arrays
+    own_codes = spec.precision == "int8" and not spec.shared_scaling
+    columns = arrays["input.column"].tolist() if spec.selects_columns else range(spec.widths[0])
+    slots = {column: slot for slot, column in enumerate(columns)}
+    for column in range(spec.schema.inputs if own_codes or spec.schema.columns else 0):
+        line = f"{column} {c_string(spec.schema.column_name(column))}"
+        if column not in slots:
+            line += ", not read"
+        elif own_codes:
+            for part in ("offset", "scale"):
+                line += f", {part} {c_number(arrays[f'input.{part}'][slots[column]])}"
+        yield line
+
+
+def template_values(model: Model[SparseSpec]) -> dict[str, object]:
+    return {"int8": model.spec.precision == "int8", "inputs": list(_describe_inputs(model))}
+
+
+def firmware_extras(spec: SparseSpec) -> tuple[int, int]:
+    """Code, and the app's array of outputs."""
+    return LAYER_CODE_BYTES * len(spec.layers), 4 * spec.schema.outputs
+
+
+def dense_plan(spec: SparseSpec) -> MemoryPlan:
+    layers = tuple(Layer(layer.inputs, layer.outputs, layer.pairs) for layer in spec.layers)
+    return sparse_chip_plan(replace(spec, layers=layers))
+
+
+def probes(model: Model[SparseSpec]) -> np.ndarray:
+    """Made-up rows that span the range of the inputs."""
+    spec, arrays = model.spec, model.arrays
+    low, high = (0, 255) if spec.precision == "int8" else (-1, 1)
+    scaled = np.random.default_rng(0).uniform(low, high, (2, spec.widths[0]))
+    scale = np.where(arrays["input.scale"] == 0, 1, arrays["input.scale"])
+    rows = np.zeros((2, spec.schema.inputs), np.float32)
+    rows[:, arrays.get("input.column", slice(None))] = scaled / scale + arrays["input.offset"]
+    return rows
+
+
+def agreement(link: Link, model: Model[SparseSpec], samples: np.ndarray) -> Iterator[bool]:
+    """Per row, whether the board gives Python's outputs, class and label."""
+    network, classes = Network(model), model.spec.schema.classes
+    tolerance = 0 if model.spec.precision == "int8" else FLOAT_TOLERANCE
+    all_sums = network.sums(samples)
+    for row, sums, expected in zip(samples, all_sums, network.outputs(all_sums), strict=True):
+        with link.predicting(row):
+            result = int(link.receive("<i2", 1)[0])
+            outputs = link.receive("<f4", len(expected))
+            label = link.receive_text()
+        if not classes:
+            right_class = (result, label) == (0, b"\0")
+        else:
+            near_ties = np.flatnonzero(sums >= sums.max() - tolerance)
+            winners = near_ties if tolerance else near_ties[:1]
+            right_class = result in winners and label == _label_bytes(classes[result])
+        yield right_class and np.allclose(outputs, expected, rtol=tolerance, atol=tolerance)

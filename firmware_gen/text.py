@@ -1,0 +1,66 @@
+"""The files that ship with the generator, and text that is safe to put into them."""
+
+import re
+import shlex
+import unicodedata
+import zlib
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from edgetrain import __version__
+
+PACKAGE = Path(__file__).parent
+
+# NAME.h would hide these headers from a compiler that is given the export folder with -I.
+_HEADERS = """alloca arduino assert complex ctype endian errno fcntl features fenv float inttypes
+    iso646 limits locale malloc math memory newlib picolibc pthread sched setjmp signal stdalign
+    stdarg stdatomic stdbool stddef stdint stdio stdlib string strings tgmath threads time uchar
+    unistd wchar wctype"""
+
+
+def c_name(name: str) -> str:
+    """`name` if it can begin C names and name files; else a likeness that no other name has."""
+    plain = re.fullmatch(r"(?!et(_|$))[a-z][a-z0-9_]{0,47}", name, re.IGNORECASE | re.ASCII)
+    if plain and name.lower() not in _HEADERS.split():
+        return name
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    words = re.findall(r"[a-z0-9]+", letters.lower()[:32])
+    return "_".join(["model", *words, f"{zlib.crc32(name.encode(errors='surrogatepass')):08x}"])
+
+
+def c_string(text: str) -> str:
+    """A literal that is as harmless inside a comment as outside."""
+    escaped = (
+        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?*' else f"\\{byte:03o}"
+        for byte in text.encode()
+    )
+    return f'"{"".join(escaped)}"'
+
+
+def c_number(value: np.generic) -> str:
+    """Floats get every digit, so that they need no suffix, which an assembler would refuse."""
+    return repr(value.item())
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(PACKAGE / "templates"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+_templates.globals["version"] = __version__
+_templates.filters.update(
+    c_number=c_number, make_word=lambda word: shlex.quote(word).replace("$", "$$")
+)
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(f"{template}.j2").render(values)
+
+
+def shipped(folder: str, *names: str) -> dict[str, str]:
+    """Hand-written files, by name."""
+    return {name: (PACKAGE / folder / name).read_text() for name in names}

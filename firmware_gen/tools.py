@@ -1,0 +1,46 @@
+"""Running compilers, emulators and programmers."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from edgetrain.errors import EdgetrainError
+
+
+class MissingToolError(EdgetrainError):
+    """A program or library that is not installed."""
+
+    def __init__(self, tool: str, packages: str) -> None:
+        super().__init__(f"{tool} is not installed; install {packages}")
+        self.tool = tool
+
+
+def require_tool(tool: str, packages: str) -> None:
+    if not shutil.which(tool):
+        raise MissingToolError(tool, packages)
+
+
+def telling_line(output: str) -> str:
+    """The line of a tool's output that is likeliest to name the cause."""
+    lines = output.strip().splitlines() or ["it said nothing"]
+    signs = ("error", "undefined", "overflow", "cannot", "can't")
+    return next((line for line in lines if any(sign in line.lower() for sign in signs)), lines[-1])
+
+
+def run_tool(command: Sequence[str], folder: Path, advice: str) -> None:
+    # A make that started us must not pass its variables and options on to ours.
+    environment = os.environ | {"MAKEFLAGS": "", "LC_ALL": "C"}
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    if done.returncode:
+        raise EdgetrainError(f"{command[0]} failed: {telling_line(done.stdout)}; {advice}")
