@@ -18,6 +18,12 @@ def check_writable(path: Path) -> None:
         raise EdgetrainError(f"cannot write {path}: {folder} is no writable folder; choose another")
 
 
+def check_distinct(output: Path | None, *inputs: str | Path | None) -> None:
+    """Refuses to write a result over a file that it is made from."""
+    if output and output.resolve() in {Path(path).resolve() for path in inputs if path}:
+        raise EdgetrainError(f"writing {output} would destroy an input; choose another name")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary path to write, which becomes `path` only if the block succeeds."""

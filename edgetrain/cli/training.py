@@ -7,9 +7,9 @@ from typing import Any
 
 from edgetrain.errors import OptionError
 from edgetrain.files import check_writable
-from edgetrain.memory.chip import for_chip
 from edgetrain.memory.process import peak_bytes
 from edgetrain.report.progress import progress_bar
+from edgetrain.report.sizes import size_facts, size_fields
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.supervisor import Oversight
 from edgetrain.units import format_size
@@ -30,25 +30,18 @@ def overseen(output: Path, checkpoint: Path | None, resume: bool) -> Iterator[Ov
 
 def summary(result: TrainingResult, test: Any) -> dict[str, Any]:
     """The JSON object; `test` is what `eval` would print, or None."""
-    _, plan = for_chip(result.model)
     return {
         "test": test,
-        "weights": result.model.spec.weights,
+        **size_facts(result.model),
         "seconds": result.seconds,
-        "flash_bytes": plan.size("flash"),
-        "ram_bytes": plan.size("ram"),
         "training_bytes": result.training_bytes,
         "process_peak_bytes": peak_bytes(),
-        "training": dict(result.model.origin),
+        "training": result.model.origin,
     }
 
 
 def cost_fields(figures: dict[str, Any]) -> dict[str, str]:
     """The sizes and time of a `summary`, in words."""
-    flash, ram, arena, peak = (
-        format_size(figures[f"{name}_bytes"]) for name in ("flash", "ram", "training", "process_peak")
-    )
-    return {
-        "On a chip": f"{flash} of flash, {ram} of RAM",
-        "Training": f"{figures['seconds']:.1f} s in {arena} (process peak with Python: {peak})",
-    }
+    arena, peak = format_size(figures["training_bytes"]), format_size(figures["process_peak_bytes"])
+    cost = f"{figures['seconds']:.1f} s in {arena} (process peak with Python: {peak})"
+    return size_fields(figures) | {"Training": cost}

@@ -1,12 +1,14 @@
 """How kernels are compiled and cached."""
 
 import hashlib
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 
 from edgetrain.errors import EdgetrainError
 
@@ -41,3 +43,19 @@ def kernel(function: Callable[..., Any]) -> Any:
         raise EdgetrainError(
             "numba has nowhere to keep compiled code; set NUMBA_CACHE_DIR to a writable folder"
         ) from error
+
+
+class Stopwatch:
+    """Times a block, less the time spent compiling kernels or loading them from the cache."""
+
+    seconds: float
+
+    def __enter__(self) -> "Stopwatch":
+        self._compiling, self._start = event.TimingListener(), time.perf_counter()
+        event.register("numba:compiler_lock", self._compiling)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        event.unregister("numba:compiler_lock", self._compiling)
+        compiling = self._compiling.duration if self._compiling.done else 0
+        self.seconds = time.perf_counter() - self._start - compiling

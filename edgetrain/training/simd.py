@@ -8,12 +8,11 @@ Nothing here checks bounds. Arrays must be contiguous, and are indexed as if fla
 """
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from edgetrain.training.jit import inline
 from edgetrain.training.vector_type import (
@@ -123,26 +122,28 @@ def _low_bits_as_exponent(_typing: Any, vector: Any) -> Typed:
     return elementwise((vector,), emit)
 
 
-def _define_operator(function: Callable[..., Any], instruction: str) -> None:
-    @intrinsic
-    def apply(_typing: Any, a: Any, b: Any) -> Typed:
-        def emit(builder: Any, *args: Any) -> Any:
-            return getattr(builder, instruction)(*args, flags=FUSABLE)
+def _define_operator(name: str, instruction: str) -> None:
+    """Lowered directly: an `overload` would compile a function for each pair of operand types."""
 
-        return elementwise((a, b), emit)
+    def emit(builder: Any, *args: Any) -> Any:
+        return getattr(builder, instruction)(*args, flags=FUSABLE)
 
-    def on_vectors(a: Any, b: Any) -> Any:
-        return apply(a, b)
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return elementwise(signature.args, emit)[1](context, builder, signature, args)
 
-    @overload(function, jit_options={"forceinline": True})
-    def _choose(a: Any, b: Any) -> Any:
-        return on_vectors if isinstance(a, Vector) or isinstance(b, Vector) else None
+    def result_type(a: Any, b: Any) -> Any:
+        return a if isinstance(a, Vector) else b if isinstance(b, Vector) else None
+
+    for function in (getattr(operator, name), getattr(operator, f"i{name}")):
+        type_callable(function)(lambda _context: result_type)
+        for operands in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+            lower_builtin(function, *operands)(lower)
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
-_define_operator(operator.truediv, "fdiv")
+_define_operator("add", "fadd")
+_define_operator("sub", "fsub")
+_define_operator("mul", "fmul")
+_define_operator("truediv", "fdiv")
 
 # Adding this rounds a float32 to a whole number n, and leaves n + 127 in its lowest bits.
 _ROUND_TO_EXPONENT = 1.5 * 2**23 + 127

@@ -27,7 +27,11 @@ Progress = Callable[[str, int, int, float], None]  # the job's name, steps done,
 
 class Job(Protocol):
     steps: int
-    state: Mapping[str, np.ndarray]  # with the step's number, all that a resumed job needs
+
+    @property
+    def state(self) -> Mapping[str, np.ndarray]:
+        """With the step's number, all that a resumed job needs."""
+        ...
 
     def advance(self, step: int) -> tuple[int, float]:
         """Trains for a fraction of a second from `step`; returns the next step and a mean loss."""

@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgetrain.cli import options
+
+
+@click.command("eval", epilog="Example: edgetrain eval model.safetensors new_rows.csv")
+@options.model_argument
+@options.data_argument
+@options.reading_options
+@options.json_option
+def command(model_path: Path, data: str, as_json: bool, **rest: Any) -> None:
+    """Score a model on DATA, or on its test part if it has one."""
+    from edgetrain.cli.family import family_of
+    from edgetrain.model.file import load_model
+
+    model = load_model(model_path)
+    family_of(model).evaluate(model, data, as_json, **rest)

@@ -1,0 +1,25 @@
+from pathlib import Path
+
+import click
+
+from edgetrain.cli import options
+
+
+@click.command("info", epilog="Example: edgetrain info model.safetensors")
+@options.model_argument
+@options.json_option
+def command(model_path: Path, as_json: bool) -> None:
+    """Show what a model is and how it was trained."""
+    from edgetrain.cli.family import family_of
+    from edgetrain.model.file import load_model
+    from edgetrain.report.sizes import size_facts, size_fields
+    from edgetrain.report.terminal import print_fields, print_json
+
+    model = load_model(model_path)
+    facts, fields = family_of(model).describe(model)
+    sizes = size_facts(model)
+    if as_json:
+        family = model.spec.__struct_config__.tag
+        print_json({"family": family, **facts, **sizes, "training": model.origin})
+    else:
+        print_fields(fields | size_fields(sizes))

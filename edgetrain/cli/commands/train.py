@@ -1,0 +1,71 @@
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgetrain.cli import options
+from edgetrain.cli.sparse_options import sparse_options
+from edgetrain.sparse.options import SparseOptions
+
+
+@click.command("train", epilog="Example: edgetrain train digits --flash 4KiB -o digits.safetensors")
+@options.data_argument
+@options.model_output_option
+@options.limit_options
+@click.option(
+    "--task",
+    type=click.Choice(("classify", "regress"), case_sensitive=False),
+    help="Default: judged by the target's values.",
+)
+@options.reading_options
+@options.test_options
+@sparse_options
+@options.checkpoint_options
+@options.json_option
+def command(
+    data: str,
+    output: Path,
+    budget: int | None,
+    flash: int | None,
+    ram: int | None,
+    test: str | None,
+    test_fraction: float,
+    checkpoint: Path | None,
+    resume: bool,
+    as_json: bool,
+    **rest: Any,
+) -> None:
+    """Train a sparse network that fits the limits.
+
+    DATA is a table, an .npz or .mat file with X and y, a folder of IDX files, or 'digits'.
+    A SIZE is written like 8192, 8KiB or 1.5MiB.
+    """
+    from edgetrain.cli.training import cost_fields, overseen, summary
+    from edgetrain.data.options import ReadOptions
+    from edgetrain.data.prepare import prepare
+    from edgetrain.files import check_distinct
+    from edgetrain.memory.limits import Limits
+    from edgetrain.model.file import save_model
+    from edgetrain.report.sparse import headline, model_fields
+    from edgetrain.report.terminal import print_fields, print_json
+    from edgetrain.sparse.evaluate import evaluate
+    from edgetrain.sparse.train import train
+
+    reading = ReadOptions(**{f.name: rest.pop(f.name) for f in dataclasses.fields(ReadOptions)})
+    chosen = SparseOptions(**{name: value for name, value in rest.items() if value is not None})
+    check_distinct(output, data, test)
+    with overseen(output, checkpoint, resume) as oversight:
+        rows = prepare(data, reading, test, test_fraction, chosen.seed)
+        result = train(rows.train, chosen, Limits(budget, flash, ram), oversight)
+        origin = {**result.model.origin, "data": rows.fingerprint}
+        model = dataclasses.replace(result.model, origin=origin)
+        save_model(model, output)
+    figures = summary(result, evaluate(model, rows.test) if rows.test else None)
+    if as_json:
+        print_json(figures)
+    else:
+        score = headline(figures["test"]) if rows.test else "no rows were held out"
+        print_fields(
+            model_fields(model) | {"Test": score} | cost_fields(figures) | {"Wrote": output}
+        )

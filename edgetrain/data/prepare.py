@@ -1,0 +1,39 @@
+"""The rows to train on and to test on, as a training command finds them."""
+
+import logging
+from dataclasses import dataclass
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.data.options import ReadOptions
+from edgetrain.data.sources import read_data
+from edgetrain.data.split import split
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    train: Dataset
+    test: Dataset | None
+    fingerprint: str  # of the rows before they were split
+
+
+def prepare(
+    source: str,
+    options: ReadOptions | None = None,
+    test_source: str | None = None,
+    test_fraction: float = 0.25,
+    seed: int = 0,
+) -> Prepared:
+    data = read_data(source, options)
+    train, test, schema = data.train, data.test, data.train.schema
+    goal = f"{len(schema.classes)} classes of" if schema.classes else "the quantity"
+    _log.info(
+        f"Read {len(train):,} rows of {schema.inputs:,} inputs, "
+        f"to predict {goal} {', '.join(map(repr, schema.targets[:3]))}."
+    )
+    if test_source:
+        test = read_data(test_source, options, schema).to_score
+    elif test is None and test_fraction:
+        train, test = split(train, test_fraction, seed)
+    return Prepared(train, test or None, data.train.fingerprint)

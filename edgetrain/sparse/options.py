@@ -1,0 +1,110 @@
+"""What a user can ask of sparse training. Whatever is left as None is chosen for them."""
+
+import math
+from typing import Any, Literal
+
+import msgspec
+
+from edgetrain.errors import OptionError
+
+Method = Literal[
+    "auto", "dense", "static", "set", "sf2sf-rand", "sf2sf-ba", "sf2sf-5", "sf2sw", "sw2sw"
+]
+ZetaSchedule = Literal["constant", "decay", "cosine"]
+Regrowth = Literal["zero", "random", "average"]
+Activation = Literal["relu", "frelu"]
+Loss = Literal["cross-entropy", "squared"]
+RateSchedule = Literal["cosine", "constant"]
+
+EVERY_EPOCH = 0
+
+# Fragkou, Koultouki and Katsaros, 2022.
+_PAPER: dict[str, Any] = {
+    "hidden": (1000, 1000, 1000),
+    "loss": "squared",
+    "optimizer": "sgd",
+    "learning_rate": 0.01,
+    "schedule": "constant",
+    "batch_size": 2,
+    "weight_decay": 0.0,
+    "dropout": 0.0,
+    "zeta_schedule": "constant",
+    "rewire_every": EVERY_EPOCH,
+    "regrow": "random",
+}
+_PAPER_EPSILON = 20.0
+
+_RANGES: dict[str, tuple[float, float]] = {
+    "weights": (1, 2**31 - 1),
+    "epsilon": (1e-3, 1e5),
+    "epochs": (0, 1_000_000),
+    "batch_size": (1, 2**31 - 1),
+    "learning_rate": (1e-12, 1e38),
+    "l1": (0, 1e3),
+    "l2": (0, 1e3),
+    "weight_decay": (0, 100),
+    "dropout": (0, 0.9),
+    "zeta": (0, 1),
+    "p": (0, 1),
+    "rewire_every": (0, math.inf),
+    "threads": (1, 64),
+    "seed": (0, 2**63 - 1),
+    "time_limit": (0, math.inf),
+}
+_MAX_DEPTH = 64
+
+
+class SparseOptions(msgspec.Struct, frozen=True, kw_only=True):
+    """Each field is the `edgetrain train` option of the same name."""
+
+    method: Method = "auto"
+    preset: Literal["paper"] | None = None
+    precision: Literal["float32", "int8"] | None = None
+    hidden: tuple[int, ...] | None = None
+    weights: int | None = None
+    epsilon: float | None = None
+    activation: Activation | None = None
+    loss: Loss | None = None
+    class_weights: Literal["balanced"] | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    optimizer: Literal["sgd", "adam"] | None = None
+    learning_rate: float | None = None
+    schedule: RateSchedule | None = None
+    l1: float | None = None
+    l2: float | None = None
+    weight_decay: float | None = None
+    dropout: float | None = None
+    zeta: float | None = None
+    zeta_schedule: ZetaSchedule | None = None
+    p: float | None = None
+    rewire_every: int | None = None
+    regrow: Regrowth | None = None
+    seed: int = 0
+    threads: int = 1
+    time_limit: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                allowed = f"at least {low:g}" if high > 1e9 > value else f"{low:g} to {high:g}"
+                raise OptionError(f"--{name.replace('_', '-')} is {value}; give {allowed}")
+        if len(self.hidden or ()) > _MAX_DEPTH:
+            raise OptionError(f"--hidden has too many layers; give at most {_MAX_DEPTH}")
+        if self.weights and self.epsilon:
+            raise OptionError("--weights and --epsilon both set the weight count; give one")
+
+    def given(self) -> dict[str, Any]:
+        return {k: v for k, v in msgspec.structs.asdict(self).items() if v is not None}
+
+    def with_preset(self, rows: int) -> "SparseOptions":
+        """Fills in the preset's values for the options that were not given."""
+        if not self.preset:
+            return self
+        values = _PAPER | {"epochs": 500 if rows < 10_000 else 100} | self.given()
+        if not self.weights:
+            values.setdefault("epsilon", _PAPER_EPSILON)
+        if self.method == "auto":
+            values["method"] = "set"
+        return SparseOptions(**values)

@@ -1,0 +1,192 @@
+"""From options, limits and data to recipes that fit. Every default lives here."""
+
+import math
+from typing import Any
+
+from msgspec.structs import replace
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.errors import OptionError
+from edgetrain.memory.limits import Limits, Usage, largest
+from edgetrain.memory.sparse_chip import sparse_chip_plan
+from edgetrain.model.schema import MAX_WIDTH
+from edgetrain.model.sparse_spec import Head, Layer, SparseSpec
+from edgetrain.sparse.options import SparseOptions
+from edgetrain.sparse.recipe import Recipe
+from edgetrain.sparse.sizing import Layers, Style, fill, layers_by_count, layers_by_epsilon
+from edgetrain.sparse.workspace import least_plan
+
+SPARSE, DENSE = Style(1, 5), Style(1, math.inf)
+LINEAR = Style(0, 1)
+
+_EPSILON = 20
+_MAX_WEIGHTS = 2**30
+_MANY_ROWS = 10_000
+
+
+class Planner:
+    def __init__(
+        self, data: Dataset, options: SparseOptions, limits: Limits, shared_scaling: bool
+    ) -> None:
+        self.data, self.options, self.limits = data, options, limits
+        self._check_options()
+        head: Head = "sigmoid" if options.loss == "squared" else "softmax"
+        self._spec = SparseSpec(
+            data.schema,
+            (Layer(data.schema.inputs, data.schema.outputs, data.schema.outputs),),
+            head if data.schema.classes else "linear",
+            options.precision or ("float32" if limits.flash is None else "int8"),
+            shared_scaling,
+        )
+        self._given = {k: v for k, v in options.given().items() if k in Recipe.__struct_fields__}
+        self._given["method"] = "set" if options.method == "auto" else options.method
+        self._given.pop("batch_size", None)
+        self._batch = min(options.batch_size or (128 if len(data) >= _MANY_ROWS else 32), len(data))
+        if limits.budget is not None and not options.batch_size:
+            self._shrink_batch(limits.budget)
+
+    def _check_options(self) -> None:
+        options = self.options
+        if not self.data.schema.classes and (
+            options.class_weights or options.loss == "cross-entropy"
+        ):
+            raise OptionError(
+                "--class-weights and cross-entropy need classes, and this target is a quantity; "
+                "leave them out, or pass --task classify"
+            )
+        if not all(0 < width <= MAX_WIDTH for width in options.hidden or ()):
+            raise OptionError(f"a width in --hidden is out of range; give 1 to {MAX_WIDTH}")
+        if options.method == "dense" and options.hidden is not None and options.weights:
+            raise OptionError("--hidden already fixes a dense network's weights; drop --weights")
+
+    def _shrink_batch(self, budget: int) -> None:
+        """Until the network that was asked for fits, or two thirds are left to size one in."""
+        exact = self._exact_layers()
+        layers, room = (exact, budget) if exact else (self._spec.layers, budget // 3)
+        while self._batch > 1 and self.usage(self.recipe(layers)).budget > room:
+            self._batch //= 2
+
+    @property
+    def has_free_shape(self) -> bool:
+        options = self.options
+        return options.hidden is None and not options.weights and not options.epsilon
+
+    @property
+    def natural_size(self) -> int:
+        """Weights enough for most tables of this size; more seldom pays."""
+        schema = self.data.schema
+        return max(min(max(3 * len(self.data), 1000), 20_000), 8 * (schema.inputs + schema.outputs))
+
+    def recipe(self, layers: Layers, **choices: Any) -> Recipe:
+        """The defaults for `layers`, overruled by `choices`, overruled by the user's options."""
+        rows, batch = len(self.data), self._batch
+        if self.options.optimizer == "sgd":
+            rate = (0.03 if self.data.schema.classes else 0.01) * min(1, batch / 32) ** 0.7
+        else:  # Adam moves every weight alike, so a neuron with more of them needs smaller steps
+            fan_in = max(layer.weights / layer.outputs for layer in layers)
+            rate = min(0.01, 0.05 / math.sqrt(fan_in)) * min(1, batch / 32) ** 0.5
+        # About 2,000 steps for small data, 20 epochs for middling, and never under 3 passes.
+        epochs = max(min(200, math.ceil(2000 * batch / rows)), min(20, max(3, 1_200_000 // rows)))
+        defaults: dict[str, Any] = {
+            "batch_size": batch,
+            "epochs": epochs,
+            "learning_rate": float(f"{rate:.2g}"),
+            "weight_decay": 0.1,
+            "dropout": 0.05 if self._spec.shared_scaling else 0.0,
+            "zeta": 0.4 if self.options.zeta_schedule == "decay" else 0.3,
+            "rewire_every": max(100, 100 * 32 // batch),
+        }
+        return Recipe(spec=replace(self._spec, layers=layers), **defaults | choices | self._given)
+
+    def usage(self, recipe: Recipe) -> Usage:
+        """The most that it can take, however training wires it."""
+        first, *rest = recipe.spec.layers
+        plan = sparse_chip_plan(recipe.spec)
+        # Export keeps scales only for the columns that are read, if that is smaller.
+        read = Layer(min(first.inputs, first.weights), first.outputs, first.weights)
+        selecting = sparse_chip_plan(replace(recipe.spec, layers=(read, *rest)))
+        flash = min(plan.size("flash"), selecting.size("flash"))
+        return Usage(least_plan(recipe, self.data).size("training"), flash, plan.size("ram"))
+
+    def fits(self, recipe: Recipe) -> bool:
+        return self.limits.allow(self.usage(recipe))
+
+    def largest_of(self, style: Style, most_weights: int) -> Layers:
+        """The largest of a style within the limits and `most_weights`; or else its smallest."""
+        data_bytes = len(self.data) * self.data.x.row_bytes
+        budget = self.limits.budget
+        # Rows read one batch at a time are slow and badly mixed, so keep some room for them.
+        reserve = 0 if budget is None else min(data_bytes, budget // 4)
+
+        def fits(layers: Layers) -> bool:
+            if sum(layer.weights for layer in layers) > most_weights:
+                return False
+            usage = self.usage(self.recipe(layers))
+            return self.limits.allow(Usage(usage.budget + reserve, usage.flash, usage.ram))
+
+        schema = self.data.schema
+        return fill(style, schema.inputs, schema.outputs, self._spec.precision, fits)
+
+    def _widths(self) -> list[int]:
+        options, schema = self.options, self.data.schema
+        if options.hidden is not None:
+            return [schema.inputs, *options.hidden, schema.outputs]
+        # Only a weight count or an epsilon is given: widths that suit it.
+        style = DENSE if options.method == "dense" else SPARSE
+
+        def fits(layers: Layers) -> bool:
+            return sum(layer.weights for layer in layers) <= (options.weights or self.natural_size)
+
+        width = fill(style, schema.inputs, schema.outputs, "float32", fits)[0].outputs
+        if style is SPARSE and options.weights:
+            width = max(width, math.ceil(options.weights / (schema.inputs + schema.outputs)))
+        return [schema.inputs, min(width, MAX_WIDTH), schema.outputs]
+
+    def _exact_layers(self) -> Layers | None:
+        """The layers, if the options fix them whatever the limits are."""
+        options = self.options
+        if self.has_free_shape:
+            return None
+        if options.method == "dense":
+            return layers_by_epsilon(self._widths(), math.inf)
+        if options.weights:
+            return layers_by_count(self._widths(), options.weights)
+        return layers_by_epsilon(self._widths(), options.epsilon) if options.epsilon else None
+
+    def _layers_for_widths(self) -> Layers:
+        widths = self._widths()
+        usual = layers_by_epsilon(widths, _EPSILON)
+        if self.limits.flash is None and self.fits(self.recipe(usual)):
+            return usual
+        least = sum(widths[1:])
+        most = _MAX_WEIGHTS if self.limits.flash else sum(layer.weights for layer in usual)
+        count = largest(least, most, lambda n: self.fits(self.recipe(layers_by_count(widths, n))))
+        return layers_by_count(widths, max(least, count))
+
+    def _layers_for_limits(self) -> Layers:
+        dense, schema = self.options.method == "dense", self.data.schema
+        size = self.natural_size if self.limits.flash is None else 8 * self.natural_size
+        hidden = self.largest_of(DENSE if dense else SPARSE, size)
+        linear = self.largest_of(Style(0, math.inf) if dense else LINEAR, size)
+        # A hidden layer of one or two neurons is worse than none.
+        order = (
+            (hidden, linear)
+            if hidden[0].outputs >= min(4, schema.outputs + 1)
+            else (linear, hidden)
+        )
+        smallest = min(order, key=lambda n: self.usage(self.recipe(n)).flash) if dense else linear
+        return next((layers for layers in order if self.fits(self.recipe(layers))), smallest)
+
+    def default(self) -> Recipe:
+        """The recipe to use without a search. Refuses what cannot fit."""
+        exact = self._exact_layers()
+        layers = (
+            exact or (self._layers_for_limits if self.has_free_shape else self._layers_for_widths)()
+        )
+        recipe = self.recipe(layers)
+        if recipe.spec.weights > _MAX_WEIGHTS:
+            raise OptionError(f"this network has over {_MAX_WEIGHTS:,} weights; give it fewer")
+        if self.options.weights and recipe.spec.weights > self.options.weights:
+            raise OptionError(f"--weights is too few for these layers; give {recipe.spec.weights}")
+        self.limits.require(self.usage(recipe), "this network" if exact else "the smallest network")
+        return recipe

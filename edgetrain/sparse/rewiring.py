@@ -1,0 +1,45 @@
+"""Wiring a layer by a method: at the start, and again during training."""
+
+import math
+
+from edgetrain.sparse import wiring
+from edgetrain.sparse.options import Regrowth, ZetaSchedule
+from edgetrain.sparse.topologies import METHODS
+from edgetrain.sparse.wiring import Wiring
+
+_REGROWTH = {"zero": wiring.ZERO, "random": wiring.RANDOM, "average": wiring.AVERAGE}
+_REGROWTH_GAIN = 0.3  # a full-sized random weight would outrank most trained ones
+_DECAY_FLOOR = 0.05
+
+
+def is_dense(w: Wiring) -> bool:
+    return len(w.sources) == w.inputs * w.outputs
+
+
+def wire(w: Wiring, method: str, gain: float) -> None:
+    wiring.index(w, 0)
+    METHODS["dense" if is_dense(w) else method].start(w, 0)
+    wiring.start_weights(w, 0, wiring.RANDOM, gain)
+    wiring.pack(w)
+
+
+def rewire(w: Wiring, method: str, zeta: float, regrow: Regrowth) -> None:
+    _, rule, prune = METHODS[method]
+    if rule is None or is_dense(w):
+        return
+    wiring.unpack(w)
+    kept = prune(w, float(zeta))
+    wiring.index(w, kept)
+    rule(w, kept)
+    wiring.start_weights(w, kept, _REGROWTH[regrow], _REGROWTH_GAIN)
+    wiring.pack(w)
+
+
+def zeta_at(zeta: float, schedule: ZetaSchedule, progress: float) -> float:
+    """The share to prune when `progress` (0 to 1) of the run is done. Zero ends all rewiring."""
+    if schedule == "cosine":  # the last quarter settles the weights
+        return zeta * (1 + math.cos(math.pi * min(1, progress / 0.75))) / 2
+    if schedule == "decay":  # from 0.4, it passes 0.075 at epoch 130 of 500
+        floor = min(zeta, _DECAY_FLOOR)
+        return floor + (zeta - floor) * math.exp(-10.15 * progress)
+    return zeta

@@ -1,0 +1,47 @@
+"""How inputs and targets are brought to unit size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.data.statistics import Statistics, column_statistics
+
+_PIXEL_COLUMNS = 32
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """value = (raw - centre) * factor, with one (centre, factor) row per column."""
+
+    x: np.ndarray
+    y: np.ndarray
+    shared: bool  # all inputs have one factor, so a chip needs no table of them
+    inputs: Statistics
+
+
+def _share_one_range(columns: Statistics) -> bool:
+    """True for pixels: most columns span much of one range, and the rest are all but blank."""
+    spans = columns.high - columns.low
+    varying = spans > 0
+    narrow = varying & (spans < (columns.high.max() - columns.low.min()) / 8)
+    blank = columns.mean - columns.low.min() < spans / 10
+    many = varying.sum() >= _PIXEL_COLUMNS
+    return bool(many and blank[narrow].all() and narrow.sum() <= varying.sum() / 10)
+
+
+def _pairs(centre: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    factor = 1 / np.where(deviation > 1e-30, deviation, 1)
+    return np.column_stack([centre, factor]).astype(np.float32)
+
+
+def fit_scaling(data: Dataset, shared: bool | None = None) -> Scaling:
+    inputs, targets = column_statistics(data.x), column_statistics(data.y)
+    deviation = inputs.deviation
+    if shared is None:
+        shared = _share_one_range(inputs)
+    if shared:
+        deviation = np.full_like(deviation, np.sqrt(np.mean(deviation**2)))
+    return Scaling(
+        _pairs(inputs.mean, deviation), _pairs(targets.mean, targets.deviation), shared, inputs
+    )

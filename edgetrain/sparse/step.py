@@ -1,0 +1,198 @@
+"""A training step: a batch goes through the network in tiles of one vector's worth of samples."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgetrain.sparse.layers import Rows, backward, forward
+from edgetrain.sparse.losses import cross_entropy, squared_error
+from edgetrain.sparse.simd_groups import BLOCK, transpose_block
+from edgetrain.training.jit import inline, kernel
+from edgetrain.training.optimizer import Optimizer, Schedule, rate_at, update
+from edgetrain.training.rng import below
+from edgetrain.training.simd import Lanes, item, load, splat, store, total, where_greater
+
+SOFTMAX, SIGMOID, LINEAR = range(3)
+MASK_OFFSETS = 1024
+
+
+class Net(NamedTuple):
+    """Neurons are numbered through all levels, inputs first. Rows start after the inputs."""
+
+    level_start: np.ndarray  # the first neuron of each level, and the number of neurons
+    row_start: np.ndarray
+    sources: np.ndarray
+    parameters: np.ndarray  # weights, then a bias per row, then FReLU's floor per hidden row
+    bias_at: int
+    floor_at: int  # 0 for ReLU
+    head: int
+    mask: np.ndarray  # for dropping inputs: 0 or 1 / (1 - dropout), at random; or empty
+
+
+class Samples(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    x_scaling: np.ndarray  # [input, (centre, factor)]
+    y_scaling: np.ndarray  # the same per target, if they are quantities
+    class_weights: np.ndarray  # empty unless y is a class
+
+
+class Worker(NamedTuple):
+    """What each thread has to itself."""
+
+    gradient: np.ndarray
+    values: np.ndarray  # [neuron, sample]
+    errors: np.ndarray  # two halves that the levels use in turn
+    rows: np.ndarray  # of the tile's samples
+    importance: np.ndarray
+    random: np.ndarray
+
+
+@inline
+def _load_inputs(net: Net, samples: Samples, worker: Worker, tile: Lanes) -> None:
+    x, values, inputs = samples.x, worker.values, samples.x.shape[1]
+    for column in range(0, inputs - BLOCK + 1, BLOCK):
+        transpose_block(x, worker.rows, column, values, tile)
+    for column in range(inputs - inputs % BLOCK, inputs):
+        for lane in range(len(tile)):
+            values[column * len(tile) + lane] = x[worker.rows[lane], column]
+    dropping = len(net.mask) > 0
+    offset, stride = below(worker.random, MASK_OFFSETS), below(worker.random, MASK_OFFSETS) | 1
+    for column in range(inputs):
+        centre, factor = (
+            item(samples.x_scaling, 2 * column),
+            item(samples.x_scaling, 2 * column + 1),
+        )
+        value = (load(values, column * len(tile), tile) - centre) * factor
+        if dropping:
+            value *= load(net.mask, (offset + column * stride) & (MASK_OFFSETS - 1), tile)
+        store(values, column * len(tile), value)
+
+
+@inline
+def _load_targets(samples: Samples, worker: Worker, targets: np.ndarray, tile: Lanes) -> None:
+    for at in range(0, len(targets), len(tile)):
+        store(targets, at, splat(0, tile))
+    for lane in range(len(tile)):
+        row = worker.rows[lane]
+        if len(samples.class_weights):
+            label = int(samples.y[row, 0])
+            targets[label * len(tile) + lane] = 1
+            worker.importance[lane] *= samples.class_weights[label]
+        else:
+            for n in range(samples.y.shape[1]):
+                centre, factor = samples.y_scaling[n, 0], samples.y_scaling[n, 1]
+                targets[n * len(tile) + lane] = (samples.y[row, n] - centre) * factor
+
+
+@inline
+def _level(net: Net, worker: Worker, n: int, tile: Lanes) -> tuple[int, np.ndarray, np.ndarray]:
+    """Level n's first row, its values, and the place for its errors."""
+    first, end = item(net.level_start, n), item(net.level_start, n + 1)
+    half = (n & 1) * (len(worker.errors) >> 1)
+    errors = worker.errors[half : half + (end - first) * len(tile)]
+    return (
+        first - item(net.level_start, 1),
+        worker.values[first * len(tile) : end * len(tile)],
+        errors,
+    )
+
+
+@inline
+def _floor(net: Net, row: int) -> float:
+    return item(net.parameters, net.floor_at + row) if net.floor_at else np.float32(0)  # type: ignore[return-value]
+
+
+@inline
+def _forward_pass(net: Net, worker: Worker, tile: Lanes) -> None:
+    last, inputs = len(net.level_start) - 2, worker.values
+    for n in range(1, last + 1):
+        first, values, _ = _level(net, worker, n, tile)
+        count = len(values) // len(tile)
+        rows = Rows(net.row_start[first : first + count + 1], net.sources, net.parameters)
+        forward(rows, inputs, values, tile)
+        for row in range(count):
+            value = load(values, row * len(tile), tile) + item(
+                net.parameters, net.bias_at + first + row
+            )
+            if n < last:
+                value = where_greater(0, value, 0, value) + _floor(net, first + row)
+            store(values, row * len(tile), value)
+        inputs = values
+
+
+@inline
+def _backward_pass(net: Net, worker: Worker, tile: Lanes) -> None:
+    last, gradient = len(net.level_start) - 2, worker.gradient
+    for n in range(last, 0, -1):
+        first, values, errors = _level(net, worker, n, tile)
+        count = len(values) // len(tile)
+        for row in range(count):
+            error = load(errors, row * len(tile), tile)
+            if n < last:
+                if net.floor_at:
+                    gradient[np.uintp(net.floor_at + first + row)] += total(error)
+                value = load(values, row * len(tile), tile)
+                error = where_greater(value, _floor(net, first + row), error, 0)
+                store(errors, row * len(tile), error)
+            gradient[np.uintp(net.bias_at + first + row)] += total(error)
+        rows = Rows(net.row_start[first : first + count + 1], net.sources, net.parameters)
+        _, inputs, input_errors = _level(net, worker, n - 1, tile)
+        if n == 1:
+            backward(rows, inputs, errors, gradient, None, tile)
+        else:
+            for at in range(0, len(input_errors), len(tile)):
+                store(input_errors, at, splat(0, tile))
+            backward(rows, inputs, errors, gradient, input_errors, tile)
+
+
+@kernel
+def add_gradient(
+    net: Net, samples: Samples, worker: Worker, rows: np.ndarray, batch: int, tile: Lanes
+) -> float:
+    """Adds to the worker's gradient what `rows` contribute to the mean loss of `batch` samples."""
+    loss = 0.0
+    _, sums, errors = _level(net, worker, len(net.level_start) - 2, tile)
+    for first in range(0, len(rows), len(tile)):
+        for lane in range(len(tile)):
+            filled = first + lane < len(rows)
+            worker.rows[lane] = rows[first + lane if filled else first]
+            worker.importance[lane] = 1 / batch if filled else 0
+        _load_inputs(net, samples, worker, tile)
+        _forward_pass(net, worker, tile)
+        _load_targets(samples, worker, errors, tile)
+        if net.head == SOFTMAX:
+            loss += cross_entropy(sums, errors, worker.importance, tile)
+        else:
+            loss += squared_error(sums, errors, worker.importance, net.head == SIGMOID, tile)
+        _backward_pass(net, worker, tile)
+    return loss
+
+
+@kernel
+def train_steps(
+    net: Net,
+    samples: Samples,
+    worker: Worker,
+    optimizer: Optimizer,
+    schedule: Schedule,
+    rows: np.ndarray,
+    batch: int,
+    step: int,
+    tile: Lanes,
+) -> float:
+    """One update for each `batch` of `rows`. Returns the loss summed over the rows."""
+    loss = 0.0
+    for first in range(0, len(rows), batch):
+        chosen = rows[first : first + batch]
+        loss += add_gradient(net, samples, worker, chosen, len(chosen), tile) * len(chosen)
+        update(optimizer, rate_at(schedule, step), step)
+        step += 1
+    return loss
+
+
+@kernel
+def move_gradient(source: np.ndarray, target: np.ndarray) -> None:
+    for n in range(len(source)):
+        target[n] += source[n]
+        source[n] = 0

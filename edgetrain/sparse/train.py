@@ -1,0 +1,112 @@
+"""Training a sparse MLP, from data and limits to a finished model."""
+
+import dataclasses
+import logging
+import math
+import time
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.memory.limits import Limits
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.sparse.auto import OutOfTime, Search
+from edgetrain.sparse.options import SparseOptions
+from edgetrain.sparse.planner import Planner
+from edgetrain.sparse.quantize import quantize
+from edgetrain.sparse.recipe import Recipe
+from edgetrain.sparse.scaling import Scaling, fit_scaling
+from edgetrain.sparse.trainer import Trainer
+from edgetrain.sparse.validation import Fold, make_folds, validation_loss
+from edgetrain.training.jit import Stopwatch
+from edgetrain.training.result import TrainingResult
+from edgetrain.training.supervisor import Oversight, Supervisor
+
+_log = logging.getLogger(__name__)
+_LEAST_ROWS_TO_SEARCH = 20
+
+
+class _Run:
+    def __init__(self, planner: Planner, supervisor: Supervisor) -> None:
+        self._planner, self._supervisor = planner, supervisor
+        self._trials = 0
+        self.training_bytes = 0
+        self.losses: tuple[float, ...] = ()
+
+    def fit(
+        self, name: str, recipe: Recipe, data: Dataset, scaling: Scaling, deadline: float = math.inf
+    ) -> Model[SparseSpec]:
+        trainer = Trainer(recipe, data, scaling, self._planner.limits.budget)
+        self.training_bytes = max(self.training_bytes, trainer.arena.size)
+        if not self._supervisor.run(name, trainer, deadline):
+            raise OutOfTime
+        model, self.losses = trainer.model(), tuple(trainer.state["losses"].tolist())
+        return quantize(model, data, scaling.inputs) if recipe.spec.precision == "int8" else model
+
+    def _judge(self, recipe: Recipe, folds: list[Fold], deadline: float) -> float:
+        self._trials += 1
+        total = 0.0
+        for n, fold in enumerate(folds, start=1):
+            name = f"Trial {self._trials}.{n}: {'-'.join(map(str, recipe.spec.widths))}"
+
+            def trial(name: str = name, fold: Fold = fold) -> float:
+                fitted = replace(recipe, batch_size=min(recipe.batch_size, len(fold.train)))
+                model = self.fit(name, fitted, fold.train, fold.scaling, deadline)
+                return validation_loss(model, fold, bool(recipe.class_weights))
+
+            total += self._supervisor.remember(name, trial)
+        _log.debug(
+            "%s: %.4f", _settings(recipe) | {"layers": recipe.spec.layers}, total / len(folds)
+        )
+        return total / len(folds)
+
+    def search(self, scaling: Scaling) -> Any:
+        """The chosen recipe, as JSON."""
+        options = self._planner.options
+        deadline = time.monotonic() + (
+            math.inf if options.time_limit is None else options.time_limit
+        )
+        folds = make_folds(self._planner.data, options.seed, scaling.shared)
+        recipe = Search(self._planner, lambda r: self._judge(r, folds, deadline)).run()
+        late = ", where --time-limit ended the search" if time.monotonic() > deadline else ""
+        _log.info("auto chose by %d trials on validation rows%s.", self._trials, late)
+        return msgspec.to_builtins(recipe)
+
+
+def _settings(recipe: Recipe) -> dict[str, Any]:
+    """The options that would repeat this run without a search."""
+    settings = msgspec.structs.asdict(recipe)
+    del settings["spec"]
+    if all(layer.is_dense for layer in recipe.spec.layers):
+        settings["method"] = "dense"
+    if settings["method"] in ("dense", "static"):
+        for name in ("zeta", "zeta_schedule", "p", "rewire_every", "regrow"):
+            del settings[name]
+    return settings
+
+
+def train(
+    data: Dataset,
+    options: SparseOptions | None = None,
+    limits: Limits | None = None,
+    oversight: Oversight | None = None,
+) -> TrainingResult:
+    """Trains on all of `data`. What cannot fit in `limits` is refused first."""
+    options, limits = (options or SparseOptions()).with_preset(len(data)), limits or Limits()
+    scaling = fit_scaling(data)
+    planner = Planner(data, options, limits, scaling.shared)
+    recipe = planner.default()
+    searching = options.method == "auto" and planner.has_free_shape and options.epochs != 0
+    identity = {"data": data.fingerprint, "task": data.schema.task, "limits": limits}
+    identity |= msgspec.structs.asdict(options)
+    with Supervisor(identity, oversight or Oversight()) as supervisor, Stopwatch() as stopwatch:
+        run = _Run(planner, supervisor)
+        if searching and len(data) >= _LEAST_ROWS_TO_SEARCH:
+            chosen = supervisor.remember("search", lambda: run.search(scaling))
+            recipe = msgspec.convert(chosen, Recipe)
+        model = run.fit("Training", recipe, data, scaling)
+    model = dataclasses.replace(model, origin=_settings(recipe) | {"rows": len(data)})
+    return TrainingResult(model, stopwatch.seconds, run.training_bytes, run.losses)

@@ -1,0 +1,139 @@
+"""Carrying out one recipe in one arena."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.memory.arena import Arena
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import Links, SparseSpec, link_arrays
+from edgetrain.sparse import workspace
+from edgetrain.sparse.recipe import Recipe
+from edgetrain.sparse.rewiring import rewire, wire, zeta_at
+from edgetrain.sparse.scaling import Scaling
+from edgetrain.sparse.step import Samples, add_gradient, move_gradient, train_steps
+from edgetrain.training.feed import Feed
+from edgetrain.training.optimizer import Schedule, optimizer_in, rate_at, update
+from edgetrain.training.rng import seed_state
+from edgetrain.training.simd import lanes
+
+_WORK_PER_CALL = 200_000_000  # links x samples: some hundredths of a second between Ctrl-C checks
+
+
+class Trainer:
+    """A `Job` for the supervisor."""
+
+    def __init__(
+        self, recipe: Recipe, data: Dataset, scaling: Scaling, budget: int | None = None
+    ) -> None:
+        self.recipe, self._scaling, self._rows = recipe, scaling, len(data)
+        self.arena = arena = Arena(workspace.training_plan(recipe, data, budget))
+        self.state = {name: arena[name] for name in workspace.state_names(recipe)}
+        self.feed = Feed(data, arena, recipe.batch_size, recipe.seed)
+        self.steps = recipe.epochs * self.feed.steps_per_epoch
+        self.net = workspace.net_in(arena, recipe)
+        self.wirings = workspace.wirings_in(arena, recipe)
+        self.optimizer = optimizer_in(
+            arena, recipe.spec.weights, l1=recipe.l1, l2=recipe.l2, decay=recipe.weight_decay
+        )
+        self.schedule = Schedule(
+            float(recipe.learning_rate), self.steps, recipe.schedule == "cosine"
+        )
+        self._samples = Samples(
+            self.feed.x, self.feed.y, arena["x_scaling"], arena["y_scaling"], arena["class_weights"]
+        )
+        self._workers = [workspace.worker_in(arena, n) for n in range(recipe.threads)]
+        self._pool = ThreadPoolExecutor(max(1, recipe.threads - 1))  # starts threads when used
+        self._tile = lanes(workspace.tile_width(recipe))
+        self._interval = recipe.rewire_every or self.feed.steps_per_epoch
+        work_per_step = (recipe.spec.weights + 1000) * (recipe.batch_size + 4)
+        self._steps_per_call = 1 + _WORK_PER_CALL // work_per_step
+        self._initialise(data)
+
+    def _initialise(self, data: Dataset) -> None:
+        recipe, samples = self.recipe, self._samples
+        samples.x_scaling[:], samples.y_scaling[:] = self._scaling.x, self._scaling.y
+        samples.class_weights[:] = 1
+        if recipe.class_weights:
+            counts = data.class_counts()
+            samples.class_weights[:] = counts.sum() / (len(counts) * np.maximum(counts, 1))
+        if recipe.dropout:
+            draws = np.random.default_rng(recipe.seed).permutation(len(self.net.mask))
+            kept = draws >= recipe.dropout * len(draws)
+            self.net.mask[:] = kept / kept.mean()
+        for n, state in enumerate([self.arena["random"], *(w.random for w in self._workers)]):
+            seed_state(state, recipe.seed, n, 0, 1)  # longer than any of the feed's seeds
+        for wiring in self.wirings:
+            # A linear model has no symmetry to break, and on few rows never unlearns noise.
+            gain = 1.0 if wiring is not self.wirings[-1] else 0.5 if len(self.wirings) > 1 else 0.01
+            wire(wiring, recipe.method, gain)
+
+    def advance(self, step: int) -> tuple[int, float]:
+        recipe = self.recipe
+        if step and step % self._interval == 0:
+            self.rewire(step)
+        until_rewiring = self._interval - step % self._interval
+        rows = self.feed.rows(step, min(self._steps_per_call, until_rewiring))
+        loss = self._train_on_threads(rows, step) if recipe.threads > 1 else self._train(rows, step)
+        self.state["losses"][step // self.feed.steps_per_epoch] += min(loss / self._rows, 1e30)
+        return step + math.ceil(len(rows) / recipe.batch_size), loss / len(rows)
+
+    def rewire(self, step: int) -> None:
+        recipe = self.recipe
+        if zeta := zeta_at(recipe.zeta, recipe.zeta_schedule, step / self.steps):
+            for wiring in self.wirings:
+                rewire(wiring, recipe.method, zeta, recipe.regrow)
+
+    def _train(self, rows: np.ndarray, step: int) -> float:
+        fixed = self.net, self._samples, self._workers[0], self.optimizer, self.schedule
+        return train_steps(*fixed, rows, self.recipe.batch_size, step, self._tile)
+
+    def add_gradient(self, rows: np.ndarray, batch: int, thread: int = 0) -> float:
+        return add_gradient(self.net, self._samples, self._workers[thread], rows, batch, self._tile)
+
+    def _train_on_threads(self, rows: np.ndarray, step: int) -> float:
+        """Each thread takes a fixed share of the batch, and shares are added in a fixed order."""
+        total, size = 0.0, self.recipe.batch_size
+        share = -(-size // self.recipe.threads)
+        for n, first in enumerate(range(0, len(rows), size)):
+            batch = rows[first : first + size]
+            others = [
+                self._pool.submit(self.add_gradient, batch[at : at + share], len(batch), thread)
+                for thread, at in enumerate(range(share, len(batch), share), start=1)
+            ]
+            loss = self.add_gradient(batch[:share], len(batch))
+            for other, worker in zip(others, self._workers[1:], strict=False):
+                loss += other.result()
+                move_gradient(worker.gradient, self.optimizer.gradient)
+            update(self.optimizer, rate_at(self.schedule, step + n), step + n)
+            total += loss * len(batch)
+        return total
+
+    def model(self) -> Model[SparseSpec]:
+        """The network as it stands, in float32."""
+        spec, net = replace(self.recipe.spec, precision="float32"), self.net
+        centre, factor = self._scaling.x.T
+        arrays = {"input.offset": centre, "input.scale": factor, "output.scale": np.ones(1)}
+        if spec.head == "linear":
+            y_centre, y_factor = self._scaling.y.T
+            arrays |= {"output.offset": y_centre, "output.scale": 1 / y_factor}
+        # Constants that the trainer adds to a layer's inputs move into its biases, and so cost a
+        # chip nothing: the centres of inputs that share a scale, and FReLU's floors.
+        added = np.zeros(len(centre))
+        if spec.shared_scaling:
+            arrays |= {"input.offset": centre.mean(keepdims=True), "input.scale": factor[:1]}
+            added = (arrays["input.offset"] - centre) * factor
+        row = 0
+        for n, (layer, w) in enumerate(zip(spec.layers, self.wirings, strict=True)):
+            targets = np.repeat(np.arange(layer.outputs), np.diff(w.row_start))
+            arrays |= link_arrays(n, layer, Links(targets, w.sources, w.weights))
+            bias = net.parameters[net.bias_at + row :][: layer.outputs]
+            moved = np.bincount(targets, w.weights * added[w.sources], layer.outputs)
+            arrays[f"layer{n}.bias"] = bias + moved
+            added = net.parameters[net.floor_at + row :] if net.floor_at else np.zeros_like(bias)
+            row += layer.outputs
+        types = spec.array_types()
+        return Model(spec, {name: array.astype(types[name][0]) for name, array in arrays.items()})

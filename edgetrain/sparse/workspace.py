@@ -1,0 +1,113 @@
+"""The trainer's memory: its plan, and the views of the arena that the kernels take."""
+
+import numpy as np
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.memory.arena import CACHE_LINE, Arena
+from edgetrain.memory.plan import Buffer, MemoryPlan, lay_out
+from edgetrain.sparse import step
+from edgetrain.sparse.layers import GROUP
+from edgetrain.sparse.recipe import Recipe
+from edgetrain.sparse.wiring import Wiring, hash_slots
+from edgetrain.training import optimizer
+from edgetrain.training.feed import feed_buffers, feed_rows
+
+_MAX_TILE = 32  # wider tiles run out of registers and cache
+_HEADS = {"softmax": step.SOFTMAX, "sigmoid": step.SIGMOID, "linear": step.LINEAR}
+
+
+def tile_width(recipe: Recipe) -> int:
+    share = -(-recipe.batch_size // recipe.threads)
+    return min(_MAX_TILE, 1 << (share - 1).bit_length())
+
+
+def _parameter_layout(recipe: Recipe) -> tuple[int, int, int]:
+    """Where the biases and FReLU's floors begin, and the number of parameters."""
+    widths = recipe.spec.widths
+    bias_at = recipe.spec.weights + GROUP
+    end = bias_at + sum(widths[1:])
+    if recipe.activation == "frelu":
+        return bias_at, end, end + sum(widths[1:-1])
+    return bias_at, 0, end
+
+
+def _buffers(recipe: Recipe, data: Dataset, rows: int) -> list[Buffer]:
+    spec, tile = recipe.spec, tile_width(recipe)
+    widths, parameters = spec.widths, _parameter_layout(recipe)[2]
+    most_links = max(layer.weights for layer in spec.layers)
+    table = [
+        ("level_start", "uint32", (len(widths) + 1,), "indices"),
+        ("row_start", "uint32", (sum(widths[1:]) + 1,), "indices"),
+        ("sources", "uint16", (spec.weights + GROUP,), "indices"),
+        ("random", "uint32", (1,), "scratch"),
+        ("losses", "float32", (recipe.epochs,), "scratch"),
+        ("mask", "float32", (step.MASK_OFFSETS + tile if recipe.dropout else 0,), "scratch"),
+        ("targets", "uint16", (most_links,), "scratch"),
+        ("pairs", "uint32", (hash_slots(most_links),), "scratch"),
+        ("degrees", "uint32", (max(widths[1:]),), "scratch"),
+        ("x_scaling", "float32", (data.x.width, 2), "data"),
+        ("y_scaling", "float32", (data.y.width, 2), "data"),
+        ("class_weights", "float32", (len(spec.schema.classes),), "data"),
+    ]
+    for n in range(recipe.threads):
+        table += [
+            (f"worker{n}.gradient", "float32", (parameters if n else 0,), "optimiser"),
+            (f"worker{n}.values", "float32", (sum(widths) * tile,), "activations"),
+            (f"worker{n}.errors", "float32", (2 * max(widths[1:]) * tile,), "activations"),
+            (f"worker{n}.rows", "uint32", (tile,), "scratch"),
+            (f"worker{n}.importance", "float32", (tile,), "scratch"),
+            (f"worker{n}.random", "uint32", (1,), "scratch"),
+        ]
+    return [
+        *optimizer.optimizer_buffers(recipe.optimizer, parameters),
+        *(Buffer(name, dtype, shape, "training", purpose) for name, dtype, shape, purpose in table),
+        *feed_buffers(data, rows),
+    ]
+
+
+def least_plan(recipe: Recipe, data: Dataset) -> MemoryPlan:
+    """With room for just one batch of data."""
+    return lay_out(_buffers(recipe, data, min(recipe.batch_size, len(data))), CACHE_LINE)
+
+
+def training_plan(recipe: Recipe, data: Dataset, budget: int | None) -> MemoryPlan:
+    """Whatever the network leaves of the budget buffers data."""
+    padding = len(feed_buffers(data, 0)) * CACHE_LINE
+    spare = budget and budget - least_plan(recipe, data).size("training") - padding
+    return lay_out(_buffers(recipe, data, feed_rows(data, recipe.batch_size, spare)), CACHE_LINE)
+
+
+def state_names(recipe: Recipe) -> list[str]:
+    """The buffers that carry over from one step to the next."""
+    randoms = [f"worker{n}.random" for n in range(recipe.threads)]
+    return [*optimizer.STATE, "row_start", "sources", "random", "losses", *randoms]
+
+
+def net_in(arena: Arena, recipe: Recipe) -> step.Net:
+    arena["level_start"][1:] = np.cumsum(recipe.spec.widths)
+    arrays = (arena[name] for name in ("level_start", "row_start", "sources", "parameters"))
+    bias_at, floor_at, _ = _parameter_layout(recipe)
+    return step.Net._make((*arrays, bias_at, floor_at, _HEADS[recipe.spec.head], arena["mask"]))
+
+
+def worker_in(arena: Arena, n: int) -> step.Worker:
+    """The first worker adds straight to the optimiser's gradient."""
+    worker = step.Worker._make(arena[f"worker{n}.{name}"] for name in step.Worker._fields)
+    return worker if n else worker._replace(gradient=arena["gradient"])
+
+
+def wirings_in(arena: Arena, recipe: Recipe) -> list[Wiring]:
+    wirings, link, row = [], 0, 0
+    for layer in recipe.spec.layers:
+        links = slice(link, link + layer.weights)
+        parts = (
+            *(layer.inputs, layer.outputs, float(recipe.p)),
+            arena["row_start"][row : row + layer.outputs + 1],
+            *(arena[name][links] for name in ("sources", *optimizer.STATE)),
+            arena["targets"][: layer.weights],
+            arena["pairs"][: hash_slots(layer.weights)],
+            *(arena["degrees"], arena["random"]),
+        )
+        wirings.append(Wiring._make(parts))
+        link, row = links.stop, row + layer.outputs
+    return wirings
