@@ -43,7 +43,7 @@ def require_emulator(board: Board) -> None:
         case Rp2040js():
             require_tool("node", "nodejs and npm")
             if not _RP2040JS.is_dir():
-                how = f"it with 'npm install --prefix {sys.prefix} rp2040js@1'"
+                how = f"it with 'npm install --prefix {sys.prefix} rp2040js@1.4'"
                 raise MissingToolError("rp2040js", how)
 
 

@@ -6,7 +6,11 @@ cd "$(dirname "$0")/.."
 packages="python3-venv make gcc libc6-dev gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm"
 target="."
 if [ "$1" = test ]; then
-    packages="$packages g++ git"
+    packages="$packages g++ git procps cmake openocd"
+    command -v npm >/dev/null || packages="$packages nodejs npm"
+    packages="$packages gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc"
+    packages="$packages gcc-avr avr-libc libsimavr-dev avrdude"
+    packages="$packages arduino-builder arduino-core-avr"
     target=".[dev]"
 fi
 
@@ -39,4 +43,9 @@ if [ ! -e "$stamp" ] || [ -n "$(find pyproject.toml -newer "$stamp")" ]; then
     python3 -m venv .venv
     .venv/bin/pip install --quiet --disable-pip-version-check --editable "$target"
     touch "$stamp"
+fi
+
+if [ "$1" = test ] && [ ! -d .venv/node_modules/rp2040js ]; then
+    echo "Installing the Pico's emulator, rp2040js, into .venv"
+    npm install --silent --no-audit --no-fund --prefix .venv rp2040js@1.4
 fi

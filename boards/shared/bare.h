@@ -1,4 +1,4 @@
-/* For ports that use firmware.ld and start.c. */
+/* For ports that use sections.ld and start.c. */
 #ifndef BARE_H
 #define BARE_H
 

@@ -25,7 +25,7 @@ extern "C" {
 typedef struct {
     et_address weight; /* int8 or float */
     et_address index;  /* uint8 per weight; sparse only */
-    et_address count;  /* uint8 per neuron and tile; 0 makes the layer dense */
+    et_address count;  /* uint8 per neuron and tile; sparse only */
     et_address bias;   /* int16 or float per neuron */
     et_address shift;  /* uint8 per neuron; int8 only */
     uint16_t inputs;
@@ -54,12 +54,14 @@ typedef struct {
 } et_outputs;
 
 /* et_int8.c, free of floating point. A neuron gives clamp((sum >> shift) + bias). */
-void et_int8_layer(const et_layer *layer, const uint8_t *input, void *output);
+void et_int8_dense(const et_layer *layer, const uint8_t *input, void *output);
+void et_int8_sparse(const et_layer *layer, const uint8_t *input, void *output);
 int et_int8_class(const int16_t *sums, size_t count);
 void et_int8_select(et_address column, size_t reads, const uint8_t *input, uint8_t *selected);
 
 /* et_float.c */
-void et_float_layer(const et_layer *layer, const float *input, float *output);
+void et_float_dense(const et_layer *layer, const float *input, float *output);
+void et_float_sparse(const et_layer *layer, const float *input, float *output);
 int et_float_class(const float *sums, size_t count);
 
 /* et_convert.c: between the data's own units and the layers' values. */

@@ -6,29 +6,34 @@ typedef union {
 } float_bits;
 
 #define EXPONENT UINT32_C(0x7F800000)
+#define SIGN UINT32_C(0x80000000)
 
-static inline int store(const et_inputs *inputs, size_t slot, float value, void *values)
+/* value + 0.5f, truncated and held to 0..255, from the bits alone: far cheaper without an FPU,
+ * and out of reach of a fused multiply-add, which could round to another code than Python's. */
+static uint8_t to_code(float value)
+{
+    const float_bits given = {value};
+    if (given.bits >= SIGN || given.bits < UINT32_C(0x3EFFFFFF)) { /* that one's sum rounds to 1 */
+        return 0;
+    }
+    const uint16_t top = (uint16_t)(given.bits >> 16), exponent = (uint16_t)(top >> 7);
+    if (exponent < 127 || top >= 0x437F) { /* below 1, or from 255 */
+        return exponent < 127 ? 1 : 255;
+    }
+    const unsigned halves = ((uint16_t)(given.bits >> 8) | 0x8000u) >> (141 - exponent);
+    return (uint8_t)((halves + 1) / 2);
+}
+
+static int store(const et_inputs *inputs, size_t slot, float value, void *values)
 {
     const size_t at = inputs->is_shared ? 0 : 4 * slot;
-    float_bits given;
-    given.value = value;
+    const float_bits given = {value};
     if ((given.bits & EXPONENT) == EXPONENT) {
         return ET_ERROR_NOT_FINITE;
     }
     value = (value - ET_F32(inputs->offset + at)) * ET_F32(inputs->scale + at);
     if (inputs->is_int8) {
-        /* Volatile, or a fused multiply-add could round to another code than Python's. */
-        volatile float product = value;
-        float_bits code;
-        code.value = product + 0.5f;
-        /* Truncating by hand is far cheaper than comparing and converting without an FPU. */
-        const uint16_t top = (uint16_t)(code.bits >> 16), exponent = (uint16_t)(top >> 7);
-        uint8_t *const out = (uint8_t *)values + slot;
-        if (exponent < 127 || exponent > 255) { /* below 1, or negative */
-            *out = 0;
-        } else {
-            *out = exponent > 134 ? 255 : (uint8_t)((uint8_t)(top | 0x80) >> (134 - exponent));
-        }
+        ((uint8_t *)values)[slot] = to_code(value);
     } else {
         ((float *)values)[slot] = value;
     }

@@ -9,7 +9,12 @@
 #define ET_DENSE_TERM(n) sum += ET_I8(weight + (n)) * input[n]
 #define ET_SPARSE_TERM(n) sum += ET_I8(weight + (n)) * input[ET_U8(index + (n))]
 
-#if defined(ET_REFERENCE) || defined(__AVR__)
+#if defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_UNALIGNED) && defined(__thumb2__) &&     \
+    defined(__GNUC__) && !defined(ET_REFERENCE)
+#define ET_DOT_PAIRS /* et_dot_dense_pair takes the place of et_dot_dense */
+#endif
+
+#if defined(ET_REFERENCE) || (defined(__AVR__) && !defined(__AVR_HAVE_MUL__))
 
 static inline int32_t et_dot_dense(et_address weight, const uint8_t *input, size_t count)
 {
@@ -29,46 +34,111 @@ static inline int32_t et_dot_sparse(int32_t sum, et_address weight, et_address i
     return sum;
 }
 
+#elif defined(__AVR__)
+
+/* Program memory is read through Z alone, and past 64 KiB through RAMPZ too. */
+#if FLASHEND > 0xFFFF
+#define ET_POINT(at) "movw r30, %A[" at "]\n\tout __RAMPZ__, %C[" at "]\n\t"
+#define ET_FETCH(to) "elpm " to ", Z+\n\t"
+#define ET_KEEP(at) "movw %A[" at "], r30\n\tin %C[" at "], __RAMPZ__\n\t"
+#else
+#define ET_POINT(at) "movw r30, %A[" at "]\n\t"
+#define ET_FETCH(to) "lpm " to ", Z+\n\t"
+#define ET_KEEP(at) "movw %A[" at "], r30\n\t"
+#endif
+
+/* sum += r22 * r23. mulsu leaves the product's sign in the carry, which sbc spreads over a byte. */
+#define ET_ADD_PRODUCT                                                                           \
+    "mulsu r22, r23\n\tsbc r22, r22\n\tadd %A[sum], r0\n\tadc %B[sum], r1\n\t"               \
+    "adc %C[sum], r22\n\tadc %D[sum], r22\n\t"
+
+/* `count` is at least 1. */
+static inline int32_t et_dot_dense(et_address weight, const uint8_t *input, size_t count)
+{
+    int32_t sum = 0;
+    __asm__(ET_POINT("weight") "1:\n\t" ET_FETCH("r22") "ld r23, X+\n\t" ET_ADD_PRODUCT
+            "subi %A[count], 1\n\tsbci %B[count], 0\n\tbrne 1b\n\tclr r1"
+            : [sum] "+&r"(sum), [count] "+&d"(count), "+&x"(input)
+            : [weight] "r"(weight)
+            : "r22", "r23", "r30", "r31", "memory");
+    return sum;
+}
+
+static inline int32_t et_dot_sparse(int32_t sum, et_address weight, et_address index,
+                                    const uint8_t *input, uint8_t count)
+{
+    if (count) {
+        __asm__("1:\n\t" ET_POINT("index") ET_FETCH("r23") ET_KEEP("index")
+                "movw r30, %A[input]\n\tadd r30, r23\n\tadc r31, r1\n\tld r23, Z\n\t"
+                ET_POINT("weight") ET_FETCH("r22") ET_KEEP("weight") ET_ADD_PRODUCT
+                "clr r1\n\tdec %[count]\n\tbrne 1b"
+                : [sum] "+&r"(sum), [weight] "+&r"(weight), [index] "+&r"(index),
+                  [count] "+&r"(count)
+                : [input] "r"(input)
+                : "r22", "r23", "r30", "r31", "memory");
+    }
+    return sum;
+}
+
 #else
 
-#if defined(__ARM_FEATURE_DSP) && defined(__ARM_FEATURE_UNALIGNED) && defined(__thumb2__) &&     \
-    defined(__GNUC__)
-/* Widens the even bytes of a word, then the odd ones, and multiplies two pairs at a time. */
-static inline int32_t et_dot4(int32_t sum, et_address weight, const uint8_t *input)
+#ifdef ET_DOT_PAIRS
+
+/* Widens a word's even bytes, then its odd ones, and multiplies two at a time. */
+#define ET_FOUR_PRODUCTS(row, sum)                                                               \
+    "ldr %[word], [" row "], #4\n\t"                                                             \
+    "sxtb16 %[wide], %[word]\n\tsmlad " sum ", %[wide], %[even], " sum "\n\t"                    \
+    "sxtb16 %[wide], %[word], ror #8\n\tsmlad " sum ", %[wide], %[odd], " sum "\n\t"
+#define ET_FOUR_INPUTS                                                                           \
+    "ldr %[odd], [%[input]], #4\n\tuxtb16 %[even], %[odd]\n\tuxtb16 %[odd], %[odd], ror #8\n\t"  \
+    ET_FOUR_PRODUCTS("%[weight]", "%[sum]") ET_FOUR_PRODUCTS("%[other]", "%[other_sum]")
+
+/* Two rows share the loading and widening of the inputs. The loads are in the assembly because
+ * the compiler would hoist them all, and run out of registers. */
+static inline void et_dot_dense_pair(et_address weight, et_address other, const uint8_t *input,
+                                     size_t count, int32_t sums[2])
 {
-    uint32_t weights, inputs, even_weights, even_inputs;
-    __builtin_memcpy(&weights, weight, 4);
-    __builtin_memcpy(&inputs, input, 4);
-    __asm__("sxtb16 %3, %1\n\tuxtb16 %4, %2\n\tsmlad %0, %3, %4, %0\n\t"
-            "sxtb16 %1, %1, ror #8\n\tuxtb16 %2, %2, ror #8\n\tsmlad %0, %1, %2, %0"
-            : "+r"(sum), "+r"(weights), "+r"(inputs), "=&r"(even_weights), "=&r"(even_inputs));
-    return sum;
+    const uint8_t *const end = input + count, *const tail = end - count % 8;
+    int32_t sum = 0, other_sum = 0;
+    while (input != tail) {
+        uint32_t even, odd, word, wide;
+        __asm__(ET_FOUR_INPUTS ET_FOUR_INPUTS
+                : [sum] "+r"(sum), [other_sum] "+r"(other_sum), [weight] "+r"(weight),
+                  [other] "+r"(other), [input] "+r"(input), [even] "=&r"(even), [odd] "=&r"(odd),
+                  [word] "=&r"(word), [wide] "=&r"(wide)
+                :
+                : "memory");
+    }
+    for (; input != end; weight++, other++, input++) {
+        ET_DENSE_TERM(0);
+        other_sum += ET_I8(other) * *input;
+    }
+    sums[0] = sum;
+    sums[1] = other_sum;
 }
+
 #else
-static inline int32_t et_dot4(int32_t sum, et_address weight, const uint8_t *input)
-{
-    ET_DENSE_TERM(0);
-    ET_DENSE_TERM(1);
-    ET_DENSE_TERM(2);
-    ET_DENSE_TERM(3);
-    return sum;
-}
-#endif
 
 static inline int32_t et_dot_dense(et_address weight, const uint8_t *input, size_t count)
 {
     int32_t sum = 0;
-    for (; count >= 16; count -= 16, weight += 16, input += 16) {
-        sum = et_dot4(sum, weight, input);
-        sum = et_dot4(sum, weight + 4, input + 4);
-        sum = et_dot4(sum, weight + 8, input + 8);
-        sum = et_dot4(sum, weight + 12, input + 12);
+    for (; count >= 8; count -= 8, weight += 8, input += 8) {
+        ET_DENSE_TERM(0);
+        ET_DENSE_TERM(1);
+        ET_DENSE_TERM(2);
+        ET_DENSE_TERM(3);
+        ET_DENSE_TERM(4);
+        ET_DENSE_TERM(5);
+        ET_DENSE_TERM(6);
+        ET_DENSE_TERM(7);
     }
     for (; count; count--, weight++, input++) {
         ET_DENSE_TERM(0);
     }
     return sum;
 }
+
+#endif
 
 /* A tile holds few weights, so loop overhead would dominate: jump into straight code instead. */
 static inline int32_t et_dot_sparse(int32_t sum, et_address weight, et_address index,

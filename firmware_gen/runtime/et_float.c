@@ -34,25 +34,33 @@ static float dot_sparse(float sum, et_address weight, et_address index, const fl
     return sum;
 }
 
-void et_float_layer(const et_layer *layer, const float *input, float *output)
+static float finish(const et_layer *layer, size_t neuron, float sum)
+{
+    sum += ET_F32(layer->bias + 4 * neuron);
+    return sum < 0.0f && !layer->is_last ? 0.0f : sum;
+}
+
+void et_float_dense(const et_layer *layer, const float *input, float *output)
+{
+    et_address weight = layer->weight;
+    const size_t inputs = layer->inputs;
+    for (size_t neuron = 0; neuron < layer->outputs; neuron++, weight += 4 * inputs) {
+        output[neuron] = finish(layer, neuron, dot_dense(weight, input, inputs));
+    }
+}
+
+void et_float_sparse(const et_layer *layer, const float *input, float *output)
 {
     et_address weight = layer->weight, index = layer->index, count = layer->count;
-    const size_t inputs = layer->inputs;
     for (size_t neuron = 0; neuron < layer->outputs; neuron++) {
         float sum = 0.0f;
-        if (count) {
-            for (size_t start = 0; start < inputs; start += ET_TILE) {
-                const size_t links = ET_U8(count++);
-                sum = dot_sparse(sum, weight, index, input + start, links);
-                weight += 4 * links;
-                index += links;
-            }
-        } else {
-            sum = dot_dense(weight, input, inputs);
-            weight += 4 * inputs;
+        for (size_t start = 0; start < layer->inputs; start += ET_TILE) {
+            const size_t links = ET_U8(count++);
+            sum = dot_sparse(sum, weight, index, input + start, links);
+            weight += 4 * links;
+            index += links;
         }
-        sum += ET_F32(layer->bias + 4 * neuron);
-        output[neuron] = sum < 0.0f && !layer->is_last ? 0.0f : sum;
+        output[neuron] = finish(layer, neuron, sum);
     }
 }
 

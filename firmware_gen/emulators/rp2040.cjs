@@ -1,0 +1,52 @@
+// node rp2040.cjs RP2040JS_FOLDER IMAGE.uf2: an RP2040 whose UART0 is standard input and output.
+// rp2040js has no boot ROM, so this does the ROM's part: unpack, check and enter the second stage.
+const fs = require("node:fs");
+const { Simulator, ConsoleLogger, LogLevel } = require(process.argv[2]);
+
+const FLASH = 0x10000000;
+const SECOND_STAGE = 0x20041f00;
+const SLICE = 20000; // instructions between looks at the input
+
+const { rp2040, clock } = new Simulator();
+rp2040.logger = new ConsoleLogger(LogLevel.Error);
+
+const uf2 = fs.readFileSync(process.argv[3]);
+for (let at = 0; at < uf2.length; at += 512) {
+  rp2040.flash.set(uf2.subarray(at + 32, at + 32 + 256), uf2.readUInt32LE(at + 12) - FLASH);
+}
+
+let crc = -1;
+for (const byte of rp2040.flash.subarray(0, 252)) {
+  crc ^= byte << 24;
+  for (let bit = 0; bit < 8; bit++) crc = (crc << 1) ^ (crc < 0 ? 0x04c11db7 : 0);
+}
+if (crc >>> 0 !== rp2040.readUint32(FLASH + 252) >>> 0) {
+  console.error(`error: the second stage must end in the CRC 0x${(crc >>> 0).toString(16)}`);
+  process.exit(1);
+}
+rp2040.flash.subarray(0, 256).forEach((byte, n) => rp2040.writeUint8(SECOND_STAGE + n, byte));
+rp2040.core.PC = SECOND_STAGE;
+
+const [uart] = rp2040.uart;
+let input = Buffer.alloc(0);
+const output = [];
+let idle = 0;
+uart.onByte = (byte) => output.push(byte);
+// A stream on the terminal would reopen it, which for a pseudo-terminal's master makes a new one.
+fs.createReadStream(null, { fd: 0 })
+  .on("data", (bytes) => (input = Buffer.concat([input, bytes])))
+  .on("error", () => process.exit(0));
+
+function run() {
+  idle = input.length ? 0 : idle + 1;
+  let taken = 0;
+  for (let n = 0; n < SLICE; n++) {
+    if (taken < input.length && uart.enabled && !uart.rxFIFO.full) uart.feedByte(input[taken++]);
+    clock.tick(rp2040.core.executeInstruction() * (1e9 / rp2040.clkSys));
+  }
+  input = input.subarray(taken);
+  if (output.length) fs.writeSync(1, Buffer.from(output.splice(0)));
+  if (idle > 1000) setTimeout(run, 10);
+  else setImmediate(run);
+}
+run();

@@ -1,0 +1,73 @@
+"""What tests that compile and emulate share."""
+
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from firmware_gen.board import load_board
+from firmware_gen.emulator import require_emulator
+from firmware_gen.project import require_compiler
+from firmware_gen.tools import MissingToolError, require_tool
+
+MICROCONTROLLERS = (
+    "arduino-uno",
+    "arduino-mega",
+    "microbit",
+    "netduino-plus-2",
+    "stm32vldiscovery",
+    "hifive1",
+    "pico",
+    "mps2-an386",
+)
+
+
+@contextmanager
+def _skipped_outside_ci():
+    try:
+        yield
+    except MissingToolError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+def need(*tools):
+    with _skipped_outside_ci():
+        for tool in tools:
+            require_tool(tool, "it with 'make setup'")
+
+
+def ready_board(name):
+    board = load_board(name)
+    with _skipped_outside_ci():
+        require_compiler(board)
+        require_emulator(board)
+    return board
+
+
+def normal_rows(model, count, seed=0):
+    shape = (count, model.spec.schema.inputs)
+    return np.random.default_rng(seed).normal(0, 1.5, shape).astype(np.float32)
+
+
+def run(*command, **options):
+    """The output of a command that must succeed."""
+    need(str(command[0]))
+    done = subprocess.run(list(map(str, command)), capture_output=True, timeout=600, **options)
+    assert done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
+    return done.stdout
+
+
+@contextmanager
+def emulate_command(*arguments):
+    """Runs `edgetrain emulate`, and yields its process and port."""
+    command = [sys.executable, "-m", "edgetrain", "emulate", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, process.stdout.readline().strip()
+        finally:
+            process.terminate()

@@ -1,0 +1,146 @@
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import serial
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from edgetrain.model.file import save_model
+from edgetrain.model.model import Model
+from edgetrain.sparse.inference import Network
+from firmware_gen.elf import read_elf
+from firmware_gen.emulator import emulated
+from firmware_gen.export import export_c
+from firmware_gen.text import c_name
+from tests.chips import need, normal_rows, ready_board, run
+from tests.random_models import random_model
+
+AWKWARD = ('say "hi"', "*/ x /*", "??/", "<script>", "café\\", "7up", "int", "a\nb", "%s", "")
+WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
+
+
+def awkward_model(**options):
+    model = random_model((len(AWKWARD), 8, len(AWKWARD)), 0.4, **options)
+    schema = replace(model.spec.schema, columns=AWKWARD, classes=AWKWARD)
+    return Model(replace(model.spec, schema=schema), model.arrays)
+
+
+@pytest.mark.parametrize("compiler", [("cc", "-std=c99"), ("g++", "-std=c++11")])
+def test_models_with_any_names_and_labels_link_into_one_program(cli, compiler):
+    names, calls = [], ""
+    for n, name in enumerate(["int", "7up", "a-b", "a_b", "math", "et", "café */", "cafe */"]):
+        save_model(awkward_model(precision=("int8", "float32")[n % 2]), "m")
+        names.append(cli.json("export", "m", "-o", "out", "--name", name)["name"])
+        calls += f'for (int n = -1; n < 11; n++) printf("%s|", {names[-1]}_label(n));\n'
+    assert (names[0], names[3]) == ("int", "a_b")
+    includes = "".join(f'#include "{name}.h"\n' for name in names)
+    Path("main.c").write_text(f"#include <math.h>\n#include <stdio.h>\n{includes}")
+    with Path("main.c").open("a") as main:
+        main.write(f"int main(void) {{\n{calls}return 0; }}\n")
+    run("cc", "-std=c99", *WARNINGS, "-c", *Path("out").glob("*.c"))
+    run(*compiler, *WARNINGS, "-Iout", "main.c", *Path().glob("*.o"), "-lm")
+    assert run("./a.out").decode() == "|".join(["", *AWKWARD, "", ""]) * len(names)
+
+
+@given(st.lists(st.text("aE_t7é-", max_size=3) | st.text(), unique=True))
+def test_different_names_give_different_identifiers(names):
+    identifiers = {c_name(name) for name in names}
+    assert len(identifiers) == len(names)
+    assert all(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", each) for each in identifiers)
+
+
+def test_export_destroys_nothing(cli):
+    save_model(random_model((4, 3)), "m")
+    Path("main.c").write_text("mine")
+    Path("CMakeLists.txt").write_text("mine")
+    assert "main.c is not edgetrain's" in cli.error("export", "m", "-o", ".", "--name", "main")
+    assert not Path("et.h").exists()
+    for _ in range(2):
+        cli("export", "m", "-o", ".")
+    assert Path("main.c").read_text() == Path("CMakeLists.txt").read_text() == "mine"
+    assert "--name" in cli.error("export", "m", "-o", ".", "--name", "Model", code=2)
+    assert "no writable folder" in cli.error("export", "m", "-o", "main.c")
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -O0",
+        "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -O3",
+        "arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb -Os",
+        "avr-gcc -mmcu=atmega328p -O0",
+        "avr-gcc -mmcu=atmega2560 -Os",
+        "avr-gcc -mmcu=attiny85 -Os",
+    ],
+)
+def test_no_warnings_and_no_library_calls_on_chips(tmp_path, compiler):
+    export_c(random_model((300, 9), 0.05), tmp_path, "a")
+    export_c(random_model((9, 4), 1, "float32"), tmp_path, "b")
+    run(*compiler.split(), "-std=c99", *WARNINGS, "-c", *tmp_path.glob("*.c"), cwd=tmp_path)
+    needed = run(compiler.split("gcc")[0] + "nm", "-u", *tmp_path.glob("*.o")).decode()
+    names = re.findall(r" U (\w+)", needed)
+    assert "et_int8_sparse" in names
+    assert [name for name in names if not name.startswith(("et_", "__", "a_", "b_"))] == []
+
+
+@pytest.mark.parametrize("cpu", ["cortex-m0", "cortex-m4"])
+def test_the_integer_entry_point_is_small_and_free_of_floats(tmp_path, cpu):
+    export_c(random_model((300, 9), 0.05), tmp_path, "model_sparse")
+    export_c(random_model((9, 4), 1), tmp_path, "model_dense")
+    flags = [f"-mcpu={cpu}", "-mthumb", "-O2", "-ffunction-sections", "-nostartfiles"]
+    roots = "-Wl,--gc-sections,-emodel_sparse_predict_int8,-umodel_dense_predict_int8"
+    run("arm-none-eabi-gcc", *flags, roots, *tmp_path.glob("*.c"), cwd=tmp_path)
+    functions = read_elf(tmp_path / "a.out").functions
+    assert {"et_int8_sparse", "et_int8_dense", "et_int8_select"} <= functions.keys()
+    assert not [name for name in functions if re.search(r"aeabi_(f|d|u?i2)|[sd]f[23]", name)]
+    assert sum(functions.values()) <= 1536
+
+
+def test_cmake_builds_the_export(tmp_path):
+    export_c(random_model((4, 3)), tmp_path / "model")
+    (tmp_path / "main.c").write_text('#include "model.h"\nint main(void) {return *model_label(9);}')
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.13)\nproject(app C)\nadd_subdirectory(model)\n"
+        "add_executable(app main.c)\ntarget_link_libraries(app edgetrain_models)\n"
+    )
+    run("cmake", "-S", tmp_path, "-B", tmp_path / "build")
+    run("cmake", "--build", tmp_path / "build")
+    assert run(tmp_path / "build" / "app") == b""
+
+
+@pytest.mark.parametrize(
+    ("name", "fqbn", "shape"),
+    [
+        ("arduino-uno", "uno", {"widths": (30, 20, 4)}),
+        ("arduino-uno", "uno", {"widths": (9, 1), "precision": "float32", "head": "linear"}),
+        ("arduino-mega", "mega:cpu=atmega2560", {"widths": (30, 400, 400, 4), "density": 1}),
+    ],
+)
+def test_the_arduino_example_answers_in_simavr(cli, tmp_path, name, fqbn, shape):
+    need("arduino-builder")
+    board, model = ready_board(name), random_model(**shape)
+    save_model(model, "m")
+    cli("export", "m", "--format", "arduino", "--name", "gesture", "-o", "library.zip")
+    zipfile.ZipFile("library.zip").extractall("libraries")
+    (build := tmp_path / "build").mkdir()
+    run(
+        "arduino-builder",
+        *("-hardware", "/usr/share/arduino/hardware", "-hardware", "/usr/share/arduino-builder"),
+        *("-tools", "/usr/bin", "-libraries", tmp_path / "libraries", "-build-path", build),
+        *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
+        *("-fqbn", f"arduino:avr:{fqbn}", "libraries/gesture/examples/Predict/Predict.ino"),
+    )
+    (build / "Predict.ino.hex").rename(build / "firmware.hex")
+    rows, network = normal_rows(model, 3).round(1), Network(model)
+    with emulated(board, build) as chip, serial.Serial(chip.port, timeout=1) as port:
+        port.readline()  # "ready", unless that came before the port was open
+        port.timeout = 30
+        for row, expected in zip(rows, network.outputs(network.sums(rows)), strict=True):
+            port.write(",".join(f"{value:.1f}" for value in row).encode() + b"\r\n")
+            *label, value = port.readline().decode().removeprefix("ready\r\n").split()
+            assert label == [f"c{np.argmax(expected)}"] * bool(model.spec.schema.classes)
+            assert float(value) == pytest.approx(expected.max(), abs=2e-4)

@@ -1,0 +1,102 @@
+import signal
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from edgetrain.model.file import save_model
+from firmware_gen.board import load_board
+from tests.chips import emulate_command, need, ready_board, run
+from tests.random_models import random_model
+
+
+@pytest.fixture(autouse=True)
+def models(cli):
+    for seed, name in enumerate(("model", "other")):
+        save_model(random_model((64, 12, 10), seed=seed), name)
+
+
+@pytest.mark.parametrize("board", ["arduino-uno", "arduino-mega"])
+def test_avrdude_programs_the_emulated_board_through_its_bootloader(cli, board):
+    ready_board(board)
+    need("avrdude")
+    with emulate_command("--board", board) as (_, port):
+        where = ("--board", board, "--port", port)
+        cli("flash", "model", *where)
+        result = cli.json("verify", "model", "digits", *where, "--limit", 20)
+        assert (result["samples"], result["mismatches"]) == (20, 0)
+        assert result["cycles"] > 1000
+        assert "edgetrain flash" in cli.error("verify", "other", "digits", *where)
+
+
+def test_verify_recovers_from_a_sample_that_was_broken_off(cli):
+    with emulate_command("model", "--board", "host") as (_, port):
+        Path(port).write_bytes(b"F123")
+        result = cli.json("verify", "model", "digits", "--board", "host", "--port", port)
+    assert (result["samples"], result["mismatches"]) == (1797, 0)
+
+
+def test_ports_that_lead_nowhere(cli, monkeypatch):
+    verify = ("verify", "model", "digits", "--board", "arduino-uno", "--port")
+    assert "cannot open missing" in cli.error(*verify, "missing")
+    monkeypatch.setattr("firmware_gen.link._GREETINGS", 2)
+    assert "no edgetrain firmware answers" in cli.error(*verify, "loop://")
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_emulate_leaves_no_process_behind(stop, tmp_path, monkeypatch):
+    ready_board("microbit")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with emulate_command("model", "--board", "microbit") as (process, _):
+        (child,) = run("ps", "-o", "pid=", "--ppid", process.pid).decode().split()
+        process.send_signal(stop)
+        assert process.wait(30) == (-stop if stop == signal.SIGKILL else 128 + stop)
+
+    def is_running():
+        try:
+            return b"qemu" in Path("/proc", child, "cmdline").read_bytes()
+        except OSError:
+            return False
+
+    deadline = time.monotonic() + 30
+    while is_running():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_emulate_needs_a_model_where_there_is_no_bootloader(cli):
+    ready_board("microbit")
+    assert "give a MODEL" in cli.error("emulate", "--board", "microbit", code=2)
+
+
+def test_flash_finds_the_only_port(cli, monkeypatch):
+    ready_board("arduino-uno")
+    ports = [SimpleNamespace(device="built-in", vid=None)]
+    monkeypatch.setattr("firmware_gen.flasher.comports", lambda: ports)
+    flash = ("flash", "model", "--board", "arduino-uno")
+    assert "plug the board in" in cli.error(*flash)
+    ports.append(SimpleNamespace(device="first", vid=0x2341))
+    assert "-P first " in cli(*flash, "--dry-run")
+    ports.append(SimpleNamespace(device="second", vid=0x2341))
+    assert "first, second" in cli.error(*flash, code=2)
+
+
+@pytest.mark.parametrize(("board", "start"), [("microbit", b":10"), ("pico", b"UF2")])
+def test_flash_copies_to_a_drive(cli, board, start):
+    ready_board(board)
+    (drive := Path("-my drive; x")).mkdir()
+    flash = ("flash", "model", "--board", board, f"--port={drive}")
+    assert cli.json(*flash, "--dry-run")["flashed"] is False
+    assert list(drive.iterdir()) == []
+    cli(*flash)
+    assert [path.read_bytes()[:3] for path in drive.iterdir()] == [start]
+
+
+@pytest.mark.parametrize("board", ["netduino-plus-2", "stm32vldiscovery", "hifive1"])
+def test_openocd_has_the_scripts_that_a_board_names(board):
+    command = load_board(board).flasher.command
+    scripts = [word for word in command if word.endswith(".cfg")]
+    finds = "; ".join(f"find {script}" for script in scripts)
+    assert scripts
+    run(command[0], "-c", f"{finds}; shutdown")
