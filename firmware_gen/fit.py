@@ -51,14 +51,16 @@ def refusal(model: Model, board: Board) -> str | None:
     return None
 
 
+def _tighter(*limits: int | None) -> int | None:
+    return min((limit for limit in limits if limit is not None), default=None)
+
+
 def board_limits(board: Board, given: Limits, extras: tuple[int, int]) -> Limits:
     """The tighter of what the user gave and what the board leaves beside a family's `extras`."""
     flash = board.flash - board.overhead.flash - extras[0]
     ram = board.ram - board.overhead.ram - board.overhead.stack - extras[1]
     if min(flash, ram) <= 0:
         raise LimitError(f"{board.name} has no room beside the firmware; choose a larger board")
-    room = {"flash": flash, "ram": ram} if board.budget is None else {"budget": board.budget}
-    for name, size in room.items():
-        if getattr(given, name) is None or getattr(given, name) > size:
-            given = replace(given, **{name: size})
-    return given
+    if not board.is_microcontroller:
+        return replace(given, budget=_tighter(given.budget, board.budget))
+    return Limits(given.budget, _tighter(given.flash, flash), _tighter(given.ram, ram))

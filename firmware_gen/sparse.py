@@ -63,9 +63,13 @@ def template_values(model: Model[SparseSpec]) -> dict[str, object]:
     return {"int8": model.spec.precision == "int8", "inputs": list(_describe_inputs(model))}
 
 
+def extras(layers: int, outputs: int) -> tuple[int, int]:
+    """Bytes of flash for each layer's call, and of RAM for the app's array of outputs."""
+    return LAYER_CODE_BYTES * layers, 4 * outputs
+
+
 def firmware_extras(spec: SparseSpec) -> tuple[int, int]:
-    """Code, and the app's array of outputs."""
-    return LAYER_CODE_BYTES * len(spec.layers), 4 * spec.schema.outputs
+    return extras(len(spec.layers), spec.schema.outputs)
 
 
 def dense_plan(spec: SparseSpec) -> MemoryPlan:

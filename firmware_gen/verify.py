@@ -43,6 +43,10 @@ class Verification:
     cost: Cost
     stack_bytes: int
 
+    def as_json(self) -> dict[str, int | None]:
+        counts = {"samples": self.samples, "mismatches": len(self.mismatches)}
+        return {**counts, **self.cost.as_json(), "stack_bytes": self.stack_bytes}
+
     def require_agreement(self) -> None:
         if self.mismatches:
             raise EdgetrainError(

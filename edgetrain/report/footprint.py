@@ -89,7 +89,8 @@ def _firmware_section(footprint: Footprint, board: Board) -> Section:
         [plan.size("flash"), None, plan.size("ram"), *asdict(predicted).values()]
     ]
     columns[0] += predicted.headroom(board)
-    notes = [footprint.refusal or f"It fits {board.name}."]
+    refusal = footprint.refusal
+    notes = [f"It does not fit: {refusal}." if refusal else f"It fits {board.name}."]
     if measured:
         model = [measured.model_bytes(plan, region) for region in ("flash", "ram")]
         columns.append([model[0], measured.runtime_bytes, model[1]])

@@ -23,6 +23,7 @@ from edgetrain.cli.options import PATH, json_option, model_argument
 @json_option
 def command(model_path: Path, output: Path, kind: str, name: str, as_json: bool) -> None:
     """Write a model as C for your own firmware."""
+    from edgetrain.files import check_distinct
     from edgetrain.memory.chip import for_chip
     from edgetrain.model.file import load_model
     from edgetrain.report.terminal import print_fields, print_json
@@ -30,6 +31,7 @@ def command(model_path: Path, output: Path, kind: str, name: str, as_json: bool)
     from firmware_gen.export import export_arduino, export_c
     from firmware_gen.text import c_name
 
+    check_distinct(output, model_path)
     model = load_model(model_path)
     files = {"c": export_c, "arduino": export_arduino}[kind](model, output, name)
     plan = for_chip(model)[1]

@@ -21,13 +21,14 @@ if TYPE_CHECKING:
 @json_option
 def command(model_path: Path, board: Board | None, html: Path | None, as_json: bool) -> None:
     """Show every byte that a model takes on a chip, and which boards it fits."""
-    from edgetrain.files import write_file
+    from edgetrain.files import check_distinct, write_file
     from edgetrain.model.file import load_model
     from edgetrain.report.footprint import footprint_json, footprint_sections
     from edgetrain.report.sections import print_sections
     from edgetrain.report.terminal import print_json
     from firmware_gen.footprint import footprint
 
+    check_distinct(html, model_path)
     model = load_model(model_path)
     result = footprint(model, board)
     if html:

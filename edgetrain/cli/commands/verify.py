@@ -46,8 +46,7 @@ def command(
     chunks = (rows.read(at, min(at + 16, samples))[0] for at in counted(range(0, samples, 16)))
     result = verify(model, chunks, board, port)
     if as_json:
-        counts = {"samples": result.samples, "mismatches": len(result.mismatches)}
-        print_json(counts | result.cost.as_json() | {"stack_bytes": result.stack_bytes})
+        print_json(result.as_json())
     else:
         print_fields(verification_fields(result, board, port))
     result.require_agreement()
