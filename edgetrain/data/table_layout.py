@@ -86,6 +86,31 @@ def _is_header(cells: list[str], numeric: list[bool]) -> bool:
     return rising and (len(values) < len(above_numbers) or values == list(range(len(values))))
 
 
+def _is_whole(cells: list[str], numeric: list[bool]) -> bool:
+    pairs = zip(cells, numeric, strict=False)
+    return len(cells) == len(numeric) and all(_is_number(cell) for cell, flag in pairs if flag)
+
+
+def _has_data(cells: list[str], numeric: list[bool]) -> bool:
+    """True also for a damaged row, which must be reported and not skipped like a title."""
+    return 2 * sum(map(_is_number, cells)) >= sum(numeric) and len(cells) >= len(numeric) - 1
+
+
+def _find_header(rows: Sequence[Record], numeric: list[bool]) -> tuple[tuple[str, ...], int]:
+    """The names, and the line where data begins. A title has fewer cells than the header."""
+    candidates = []
+    for line, cells in rows:
+        if _is_header(cells, numeric):
+            candidates.append((line, cells))
+        elif _is_whole(cells, numeric):
+            break
+    if not candidates:
+        return (), next((line for line, cells in rows if _has_data(cells, numeric)), rows[0][0])
+    line, cells = max(candidates, key=lambda row: sum(bool(cell.strip()) for cell in row[1]))
+    unnamed = [""] * (len(numeric) - len(cells))
+    return (*unnamed, *(" ".join(cell.split()) for cell in cells)), line + 1
+
+
 def find_layout(name: str, lines: Sequence[str], decimal: str | None) -> Layout:
     parsed = {separator: list(records(lines, separator)) for separator in _SEPARATORS}
     separator = max(parsed, key=lambda candidate: _fit(parsed[candidate]))
@@ -94,29 +119,11 @@ def find_layout(name: str, lines: Sequence[str], decimal: str | None) -> Layout:
     body = _body(rows)
     columns = list(zip(*body, strict=True))
     numeric = [2 * sum(map(_is_number, column)) >= len(column) for column in columns]
-    header: list[str] = []
-    first_line = rows[0][0]
-    for line, cells in rows:
-        if _is_header(cells, numeric):
-            header = [""] * (len(numeric) - len(cells)) + [" ".join(c.split()) for c in cells]
-            first_line = line + 1
-            break
-        if len(cells) == len(numeric) and _is_number_row(cells, numeric):
-            first_line = min(number for number, other in rows if _has_data(other, numeric))
-            break
+    header, first_line = _find_header(rows, numeric)
     unused = {
         n
         for n, column in enumerate(columns)
         if not (header and header[n]) and ((header and n == 0) or not "".join(column).strip())
     }
     decimal = decimal or _decimal(name, separator, body)
-    return Layout(separator, decimal, len(numeric), first_line, tuple(header), frozenset(unused))
-
-
-def _is_number_row(cells: list[str], numeric: list[bool]) -> bool:
-    return all(_is_number(cell) for cell, flag in zip(cells, numeric, strict=True) if flag)
-
-
-def _has_data(cells: list[str], numeric: list[bool]) -> bool:
-    """Tells a damaged first row, which must be reported, from a title."""
-    return 2 * sum(map(_is_number, cells)) >= sum(numeric) and len(cells) >= len(numeric) - 1
+    return Layout(separator, decimal, len(numeric), first_line, header, frozenset(unused))

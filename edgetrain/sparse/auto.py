@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from edgetrain.sparse.planner import DENSE, LINEAR, SPARSE, Planner
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.sizing import Style
+from edgetrain.sparse.validation import standard_error
 
-_STYLES = (SPARSE, LINEAR, DENSE, Style(1, 2.5), Style(2, 6), Style(2, math.inf))
+HIDDEN_STYLES = (SPARSE, DENSE, Style(1, 2.5), Style(2, 6), Style(2, math.inf))
 _LONGER = 3
-_AS_GOOD = 1.01  # a smaller network wins if its validation loss is within this factor
+_NEGLIGIBLE_LOSS = 0.0005
 
 
 class OutOfTime(Exception):
@@ -22,80 +26,85 @@ class _Candidate(NamedTuple):
     size: int  # the most weights
     choices: dict[str, Any]
     recipe: Recipe
-    loss: float
+    losses: np.ndarray | None  # as `validation_losses` gives them; None if it does not fit
+
+    @property
+    def loss(self) -> float:
+        return math.inf if self.losses is None else float(self.losses.sum())
+
+    def is_as_good_as(self, other: "_Candidate", standard_errors: float) -> bool:
+        if self.losses is None or other.losses is None:
+            return self.losses is not None
+        chance = standard_errors * standard_error(self.losses, other.losses)
+        return self.loss <= other.loss + chance + _NEGLIGIBLE_LOSS
+
+
+def _lowest(candidates: Iterable[_Candidate]) -> _Candidate:
+    return min(candidates, key=lambda candidate: candidate.loss)
 
 
 class Search:
-    def __init__(self, planner: Planner, judge: Callable[[Recipe], float]) -> None:
+    """`_best` is at all times what would be trained if the time ran out."""
+
+    def __init__(self, planner: Planner, judge: Callable[[Recipe], np.ndarray]) -> None:
         self._planner, self._judge = planner, judge
-        self._losses: dict[Recipe, float] = {}
+        self._losses: dict[Recipe, np.ndarray | None] = {}
         default = planner.default()
-        self._best = _Candidate(SPARSE, default.spec.weights, {}, default, math.inf)
+        self._best = _Candidate(SPARSE, default.spec.weights, {}, default, None)
 
     def _try(self, style: Style, size: int, choices: dict[str, Any]) -> _Candidate:
-        """Scores a candidate, and makes it the best if it is."""
         recipe = self._planner.recipe(self._planner.largest_of(style, size), **choices)
         if recipe not in self._losses:
-            self._losses[recipe] = self._judge(recipe) if self._planner.fits(recipe) else math.inf
-        candidate = _Candidate(style, size, choices, recipe, self._losses[recipe])
-        if candidate.loss < self._best.loss:
-            self._best = candidate
-        return candidate
+            self._losses[recipe] = self._judge(recipe) if self._planner.fits(recipe) else None
+        return _Candidate(style, size, choices, recipe, self._losses[recipe])
 
-    def _vary(self, base: _Candidate, variations: Iterable[dict[str, Any]]) -> _Candidate:
-        tried = [self._try(base.style, base.size, base.choices | other) for other in variations]
-        return min([base, *tried], key=lambda candidate: candidate.loss)
+    def _vary(self, name: str, *values: float) -> None:
+        for value in values:
+            best = self._best
+            choices = best.choices | {name: value}
+            self._best = _lowest([best, self._try(best.style, best.size, choices)])
 
-    def _choose_shape(self) -> list[_Candidate]:
-        """The best network with a hidden layer, and the linear model if it comes close."""
-        size, schema = self._planner.natural_size, self._planner.data.schema
+    def _choose_shape(self) -> None:
+        size, data = self._planner.natural_size, self._planner.data
+        for style in HIDDEN_STYLES:
+            self._best = _lowest([self._best, self._try(style, size, {})])
         # Penalised as a logistic or ridge regression would be, which on few rows is hard to beat.
-        ridge = {"l2": 1 / len(self._planner.data), "weight_decay": 0.0, "dropout": 0.0}
-        tried = {
-            style: self._try(style, max(size, schema.inputs * schema.outputs), ridge)
-            if style is LINEAR
-            else self._try(style, size, {})
-            for style in _STYLES
-        }
-        linear = tried.pop(LINEAR)
-        hidden = min(tried.values(), key=lambda candidate: candidate.loss)
-        return [c for c in (hidden, linear) if c.loss <= 1.25 * self._best.loss]
+        ridge = {"l2": 3 / len(data), "weight_decay": 0.0, "dropout": 0.0}
+        linear = self._try(LINEAR, max(size, data.schema.inputs * data.schema.outputs), ridge)
+        if linear.is_as_good_as(self._best, 1):  # the best of several owes that much to luck
+            self._best = linear
 
-    def _tune(self, candidate: _Candidate) -> None:
-        recipe = candidate.recipe
-        if candidate.style is LINEAR:
-            candidate = self._vary(candidate, [{"l2": recipe.l2 * 10}, {"l2": recipe.l2 / 10}])
+    def _tune(self) -> None:
+        recipe = self._best.recipe
+        if self._best.style is LINEAR:
+            self._vary("l2", recipe.l2 * 10, recipe.l2 / 10)
         else:
-            candidate = self._vary(candidate, [{"weight_decay": 0.02}, {"weight_decay": 0.5}])
+            self._vary("weight_decay", 0.02, 0.5)
         if recipe.spec.schema.inputs >= 32:  # with few columns, each one matters too much
-            candidate = self._vary(candidate, [{"dropout": 0.0}, {"dropout": 0.2}])
-        rates = (float(f"{recipe.learning_rate * factor:.2g}") for factor in (0.4, 2.5))
-        self._vary(candidate, ({"learning_rate": rate} for rate in rates))
+            self._vary("dropout", 0.0, 0.2)
+        self._vary("learning_rate", recipe.learning_rate * 0.4, recipe.learning_rate * 2.5)
 
-    def _grow(self) -> None:
-        """Doubles the size while the limits allow it and it clearly pays."""
+    def _resize(self) -> None:
+        """Doubles the size while that clearly pays, then halves it while nothing is lost."""
         for _ in range(4):
-            smaller = self._best
-            larger = self._try(smaller.style, 2 * smaller.size, smaller.choices)
-            if larger.loss * _AS_GOOD >= smaller.loss:
-                self._best = smaller
-                return
-
-    def _shrink(self) -> None:
-        """Halves the size while nothing is lost."""
-        lowest = self._best.loss
+            best = self._best
+            larger = self._try(best.style, 2 * best.size, best.choices)
+            if best.is_as_good_as(larger, 0.5):
+                break
+            self._best = larger
+        standard = self._best
         while True:
             best = self._best
             smaller = self._try(best.style, best.recipe.spec.weights // 2, best.choices)
-            lowest = min(lowest, smaller.loss)
-            if smaller.recipe == best.recipe or smaller.loss > lowest * _AS_GOOD + 0.001:
+            if smaller.recipe == best.recipe or not smaller.is_as_good_as(standard, 0.5):
                 return
-            self._best = smaller
+            self._best, standard = smaller, _lowest([standard, smaller])
 
     def _lengthen(self) -> None:
         """Trains longer if that pays; on much data, where it keeps paying, longer than tried."""
         short = self._best
-        long = self._vary(short, [{"epochs": short.recipe.epochs * _LONGER}])
+        self._vary("epochs", short.recipe.epochs * _LONGER)
+        long = self._best
         if long is not short and long.recipe.epochs <= 60:
             choices = long.choices | {"epochs": long.recipe.epochs * _LONGER}
             recipe = self._planner.recipe(long.recipe.spec.layers, **choices)
@@ -103,12 +112,9 @@ class Search:
                 self._best = long._replace(recipe=recipe)
 
     def run(self) -> Recipe:
-        try:
-            for candidate in self._choose_shape():
-                self._tune(candidate)
-            self._grow()
-            self._shrink()
+        with suppress(OutOfTime):
+            self._choose_shape()
+            self._tune()
+            self._resize()
             self._lengthen()
-        except OutOfTime:
-            pass
         return self._best.recipe

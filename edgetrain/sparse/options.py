@@ -102,7 +102,7 @@ class SparseOptions(msgspec.Struct, frozen=True, kw_only=True):
         """Fills in the preset's values for the options that were not given."""
         if not self.preset:
             return self
-        values = _PAPER | {"epochs": 500 if rows < 10_000 else 100} | self.given()
+        values = {**_PAPER, "epochs": 500 if rows < 10_000 else 100, **self.given()}
         if not self.weights:
             values.setdefault("epsilon", _PAPER_EPSILON)
         if self.method == "auto":

@@ -86,7 +86,7 @@ class Planner:
             fan_in = max(layer.weights / layer.outputs for layer in layers)
             rate = min(0.01, 0.05 / math.sqrt(fan_in)) * min(1, batch / 32) ** 0.5
         # About 2,000 steps for small data, 20 epochs for middling, and never under 3 passes.
-        epochs = max(min(200, math.ceil(2000 * batch / rows)), min(20, max(3, 1_200_000 // rows)))
+        epochs = max(min(100, math.ceil(2000 * batch / rows)), min(20, max(3, 1_200_000 // rows)))
         defaults: dict[str, Any] = {
             "batch_size": batch,
             "epochs": epochs,

@@ -1,4 +1,4 @@
-"""How inputs and targets are brought to unit size."""
+"""How inputs and targets are brought to unit size, and classes to equal weight."""
 
 from dataclasses import dataclass
 
@@ -45,3 +45,9 @@ def fit_scaling(data: Dataset, shared: bool | None = None) -> Scaling:
     return Scaling(
         _pairs(inputs.mean, deviation), _pairs(targets.mean, targets.deviation), shared, inputs
     )
+
+
+def balancing_weights(data: Dataset) -> np.ndarray:
+    """Per class, so that each class that is present counts alike and the mean weight is 1."""
+    counts = data.class_counts()
+    return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))

@@ -4,9 +4,11 @@ import dataclasses
 import logging
 import math
 import time
+from functools import partial
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
@@ -20,7 +22,7 @@ from edgetrain.sparse.quantize import quantize
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.scaling import Scaling, fit_scaling
 from edgetrain.sparse.trainer import Trainer
-from edgetrain.sparse.validation import Fold, make_folds, validation_loss
+from edgetrain.sparse.validation import Fold, make_folds, validation_losses
 from edgetrain.training.jit import Stopwatch
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.supervisor import Oversight, Supervisor
@@ -46,22 +48,20 @@ class _Run:
         model, self.losses = trainer.model(), tuple(trainer.state["losses"].tolist())
         return quantize(model, data, scaling.inputs) if recipe.spec.precision == "int8" else model
 
-    def _judge(self, recipe: Recipe, folds: list[Fold], deadline: float) -> float:
-        self._trials += 1
-        total = 0.0
+    def _trial(self, name: str, recipe: Recipe, fold: Fold, deadline: float) -> list[float]:
+        recipe = replace(recipe, batch_size=min(recipe.batch_size, len(fold.train)))
+        model = self.fit(name, recipe, fold.train, fold.scaling, deadline)
+        return validation_losses(model, fold, bool(recipe.class_weights)).tolist()
+
+    def _judge(self, recipe: Recipe, folds: list[Fold], deadline: float) -> np.ndarray:
+        losses = []
         for n, fold in enumerate(folds, start=1):
-            name = f"Trial {self._trials}.{n}: {'-'.join(map(str, recipe.spec.widths))}"
-
-            def trial(name: str = name, fold: Fold = fold) -> float:
-                fitted = replace(recipe, batch_size=min(recipe.batch_size, len(fold.train)))
-                model = self.fit(name, fitted, fold.train, fold.scaling, deadline)
-                return validation_loss(model, fold, bool(recipe.class_weights))
-
-            total += self._supervisor.remember(name, trial)
-        _log.debug(
-            "%s: %.4f", _settings(recipe) | {"layers": recipe.spec.layers}, total / len(folds)
-        )
-        return total / len(folds)
+            name = f"Trial {self._trials + 1}.{n}: {'-'.join(map(str, recipe.spec.widths))}"
+            trial = partial(self._trial, name, recipe, fold, deadline)
+            losses.append(self._supervisor.remember(name, trial))
+        self._trials += 1
+        _log.debug("%s: %.4f", recipe, np.sum(losses) / len(folds))
+        return np.mean(losses, axis=0)
 
     def search(self, scaling: Scaling) -> Any:
         """The chosen recipe, as JSON."""

@@ -13,7 +13,7 @@ from edgetrain.model.sparse_spec import Links, SparseSpec, link_arrays
 from edgetrain.sparse import workspace
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.rewiring import rewire, wire, zeta_at
-from edgetrain.sparse.scaling import Scaling
+from edgetrain.sparse.scaling import Scaling, balancing_weights
 from edgetrain.sparse.step import Samples, add_gradient, move_gradient, train_steps
 from edgetrain.training.feed import Feed
 from edgetrain.training.optimizer import Schedule, optimizer_in, rate_at, update
@@ -56,10 +56,7 @@ class Trainer:
     def _initialise(self, data: Dataset) -> None:
         recipe, samples = self.recipe, self._samples
         samples.x_scaling[:], samples.y_scaling[:] = self._scaling.x, self._scaling.y
-        samples.class_weights[:] = 1
-        if recipe.class_weights:
-            counts = data.class_counts()
-            samples.class_weights[:] = counts.sum() / (len(counts) * np.maximum(counts, 1))
+        samples.class_weights[:] = balancing_weights(data) if recipe.class_weights else 1
         if recipe.dropout:
             draws = np.random.default_rng(recipe.seed).permutation(len(self.net.mask))
             kept = draws >= recipe.dropout * len(draws)

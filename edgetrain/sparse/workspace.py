@@ -12,13 +12,14 @@ from edgetrain.sparse.wiring import Wiring, hash_slots
 from edgetrain.training import optimizer
 from edgetrain.training.feed import feed_buffers, feed_rows
 
-_MAX_TILE = 32  # wider tiles run out of registers and cache
+# Each is compiled separately. 1 and 4 are no faster than the next; past 32, registers run out.
+_TILE_WIDTHS = (2, 8, 16, 32)
 _HEADS = {"softmax": step.SOFTMAX, "sigmoid": step.SIGMOID, "linear": step.LINEAR}
 
 
 def tile_width(recipe: Recipe) -> int:
     share = -(-recipe.batch_size // recipe.threads)
-    return min(_MAX_TILE, 1 << (share - 1).bit_length())
+    return next((width for width in _TILE_WIDTHS if width >= share), _TILE_WIDTHS[-1])
 
 
 def _parameter_layout(recipe: Recipe) -> tuple[int, int, int]:

@@ -1,0 +1,159 @@
+import gzip
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgetrain.data.options import ReadOptions
+from edgetrain.data.sources import read_data
+from edgetrain.errors import DataError
+
+CLEAN = "speed,load,state\n1.5,20,ok\n2.25,-3,worn\n0.5,1000,ok\n4,7,worn\n"
+X = [[1.5, 20], [2.25, -3], [0.5, 1000], [4, 7]]
+HEADER, *BODY = CLEAN.splitlines()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(content, name="table.csv", schema=None, targets=True, **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_data(path, ReadOptions(**options), schema, targets).train
+
+    return read_text
+
+
+def assert_clean(data, columns=("speed", "load")):
+    x, y = data.read(0, 99)
+    assert (x.tolist(), y[:, 0].tolist()) == (X, [0, 1, 0, 1])
+    assert (data.schema.columns, data.schema.classes) == (columns, ("ok", "worn"))
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", "   "),
+    "padded": CLEAN.replace(",", " , "),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"')
+    .replace("2.25", '"2,25"')
+    .replace("0.5", '"0,5"'),
+    "all quoted": "\n".join(",".join(f'"{c}"' for c in row.split(",")) for row in CLEAN.split()),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "blank rows": "\n\n" + CLEAN.replace("\n", "\n\n,,\n"),
+    "title": "Pump log, week 12\n\n" + CLEAN,
+    "padded title": "Pump log,,\nExported,2024,\n,,\n" + CLEAN,
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "pandas index": "\n".join([f",{HEADER}", *(f"{n},{row}" for n, row in enumerate(BODY))]),
+    "R row names": "\n".join([HEADER, *(f'"r{n}",{row}' for n, row in enumerate(BODY))]),
+    "exponents": CLEAN.replace("1000", "1.0E+03"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_the_way_a_table_was_saved_makes_no_difference(read, form):
+    assert_clean(read(SAVED_AS[form]))
+
+
+def test_gzip_any_suffix_and_a_named_encoding(read):
+    assert_clean(read(gzip.compress(CLEAN.encode()), "table.dat.gz"))
+    assert_clean(read(CLEAN.encode("utf-16"), "table", encoding="utf-16"))
+
+
+@pytest.mark.parametrize("title", ["", "Pump log\n"])
+def test_without_a_header_the_first_row_is_data(read, title):
+    assert_clean(read(title + "\n".join(BODY)), columns=())
+
+
+def test_numbers_can_head_columns(read):
+    assert len(read("0,1,2,3\n5,3,4,0\n6,2,4,1\n")) == 2
+    assert read("400,410,420,kind\n5,3,4,0\n6,2,4,1\n").schema.columns == ("400", "410", "420")
+
+
+def test_label_and_ignore_go_by_name_in_any_case_or_by_number(read):
+    data = read(CLEAN, label=" SPEED ", ignore=("3",))
+    assert (data.schema.task, data.schema.columns) == ("regress", ("load",))
+    assert data.read(0, 9)[1][:, 0].tolist() == [1.5, 2.25, 0.5, 4]
+
+
+def test_new_data_is_matched_to_the_models_columns(read):
+    schema = read(CLEAN).schema
+    shuffled = "STATE,note,Load,speed\nOK,a,20,1.5\nworn,b,-3,2.25\nok,c,1000,0.5\nWorn,,7,4\n"
+    assert_clean(read(shuffled, schema=schema))
+    for text in ("load,speed\n20,1.5\n", "1.5,20\n", "1.5,20,ok\n", "speed,load,state\n1.5,20,\n"):
+        assert read(text, schema=schema, targets=False).read(0, 9)[0].tolist() == X[:1]
+
+
+@pytest.mark.parametrize(
+    ("values", "task"),
+    [
+        (["a", "b", "c"], "classify"),
+        ([3, 5, 8] * 3, "classify"),
+        ([0.5, 1.5], "classify"),
+        (list(range(40)) * 6, "classify"),
+        ([0.1, 0.2, 0.3], "regress"),
+        (list(range(100, 400, 7)) * 6, "regress"),
+    ],
+)
+def test_the_task_follows_from_the_target(read, values, task):
+    assert read("x,y\n" + "".join(f"{n},{v}\n" for n, v in enumerate(values))).schema.task == task
+
+
+def test_numeric_labels_have_one_spelling_and_sort_by_value(read):
+    assert read("x,y\n" + "1,10\n2,2.0\n3,2\n4,-1\n" * 2).schema.classes == ("-1", "2", "10")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (HEADER, "no rows of data"),
+        (CLEAN.replace("-3", "low"), "line 3, column 'load' holds 'low'"),
+        (CLEAN.replace("-3", ""), "line 3, column 'load' is empty"),
+        (CLEAN.replace("-3", "nan"), "line 3, column 'load' holds 'nan'"),
+        (CLEAN.replace("-3", "1e99"), "line 3, column 'load' holds '1e99'"),
+        (CLEAN.replace("-3", "1_0"), "line 3, column 'load' holds '1_0'"),
+        (CLEAN.replace("1000", '"1,000"'), "line 4, column 'load' holds '1,000'"),
+        ("\n".join(BODY).replace("20", "?"), "line 1, column '#2' holds '\\?'"),
+        (CLEAN.replace("worn", "", 1), "line 3, column 'state' is empty"),
+        (CLEAN + "1,2\n", "line 6 has 2 cells"),
+        (CLEAN + "1,2,ok,4\n", "line 6 has 4 cells"),
+        (CLEAN.replace("worn", "ok"), "only the class 'ok'"),
+        (CLEAN.replace("load", "speed"), "several columns named 'speed'"),
+        ("a\tb\n1,234\tx\n2,345\ty\n", "decimals or thousands"),
+        ("x,y\n1,0.1\n2,0.2\n3,n/a\n4,0.4\n", "holds 'n/a'"),
+        (CLEAN.replace("ok", "é").encode("cp1252"), "--encoding"),
+        pytest.param("1," * (3 << 20), "line of over", id="endless line"),
+    ],
+)
+def test_what_is_wrong_is_named(read, content, message):
+    with pytest.raises(DataError, match=message):
+        read(content)
+
+
+def test_missing_columns_are_named(read):
+    with pytest.raises(DataError, match="no column 'load'; the model needs"):
+        read("speed,weight\n1,2\n", schema=read(CLEAN).schema, targets=False)
+    with pytest.raises(DataError, match="3 input columns, but the model takes 2"):
+        read("1,2,3,4\n", schema=read(CLEAN).schema, targets=False)
+    with pytest.raises(DataError, match="no column 'kind'; choose from 'speed'"):
+        read(CLEAN, label="kind")
+
+
+@given(
+    rows=st.integers(3, 3000),
+    columns=st.integers(1, 9),
+    marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " ."]),
+    header=st.booleans(),
+)
+def test_any_numbers_come_back_exactly(read, rows, columns, marks, header):
+    values = np.random.default_rng(rows).normal(0, 100, (rows, columns + 1)).astype(np.float32)
+    lines = [marks[0].join(str(v).replace(".", marks[1]) for v in row) for row in values]
+    names = [marks[0].join(f"c{n}" for n in range(columns + 1))] * header
+    np.testing.assert_array_equal(np.hstack(read("\n".join(names + lines)).read(0, rows)), values)

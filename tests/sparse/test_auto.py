@@ -1,0 +1,68 @@
+import numpy as np
+
+from edgetrain.data.sources import from_arrays
+from edgetrain.memory.chip import for_chip
+from edgetrain.memory.limits import Limits
+from edgetrain.sparse.evaluate import evaluate
+from edgetrain.sparse.options import SparseOptions
+from edgetrain.sparse.train import train
+from edgetrain.training.supervisor import Oversight
+from tests.sparse_setup import blobs
+
+
+def chessboard(seed):
+    x = np.random.default_rng(seed).uniform(-1, 1, (900, 4))
+    return from_arrays(x, (x[:, 0] * x[:, 1] > 0).astype(int))
+
+
+def test_a_linear_problem_gets_a_linear_model():
+    model = train(from_arrays(*blobs(200, spread=2.5))).model
+    assert len(model.spec.layers) == 1
+
+
+def test_a_curved_problem_gets_hidden_neurons_but_does_not_fill_a_large_limit():
+    model = train(chessboard(0), limits=Limits(flash=1 << 20)).model
+    assert evaluate(model, chessboard(1))["accuracy"] > 0.95
+    assert for_chip(model)[1].size("flash") < 16_000
+
+
+def test_regression_needs_no_tuning_whatever_the_units():
+    def table(seed):
+        x = np.random.default_rng(seed).uniform(-1, 1, (800, 3))
+        y = 5e4 + 300 * np.sin(3 * x[:, 0]) + 200 * x[:, 1] * x[:, 2]
+        return from_arrays(x * [1e-4, 1, 1e5] + [0, 900, 0], y)
+
+    assert evaluate(train(table(0)).model, table(1))["r2"] > 0.98
+
+
+def jobs_run(**options):
+    names = set()
+    oversight = Oversight(progress=lambda name, *_: names.add(name))
+    model = train(chessboard(0), SparseOptions(**options), oversight=oversight).model
+    return names, model
+
+
+def test_the_time_limit_ends_the_search_but_not_the_training():
+    names, model = jobs_run(time_limit=0)
+    assert names == {"Training"}
+    assert evaluate(model, chessboard(1))["accuracy"] > 0.9
+
+
+def test_the_search_keeps_what_the_user_chose():
+    names, model = jobs_run(epochs=3, learning_rate=0.004, batch_size=20)
+    assert len(names) > 10
+    assert [model.origin[k] for k in ("epochs", "learning_rate", "batch_size")] == [3, 0.004, 20]
+
+
+def test_class_weights_raise_the_recall_of_a_rare_class():
+    def skewed(seed):
+        rng = np.random.default_rng(seed)
+        rare = rng.random(3000) < 0.04
+        return from_arrays(rng.normal(size=(3000, 2)) + rare[:, None], rare.astype(int))
+
+    def recall(**options):
+        model = train(skewed(0), SparseOptions(hidden=(4,), **options)).model
+        return evaluate(model, skewed(1))["classes"][1]["recall"]
+
+    assert recall() < 0.3
+    assert recall(class_weights="balanced") > 0.65
