@@ -7,9 +7,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from edgetrain.errors import ModelError
+from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.model.sparse_spec import SparseSpec
 
-Spec = SparseSpec
+Spec = SparseSpec | OnnSpec
 SpecT = TypeVar("SpecT", bound=Spec, covariant=True)
 
 

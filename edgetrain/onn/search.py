@@ -1,0 +1,153 @@
+"""Searching for each layer's operator sets, then training the network that was found."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import msgspec
+import numpy as np
+
+from edgetrain.data.pictures_paired import Pair
+from edgetrain.errors import OptionError
+from edgetrain.memory.limits import Limits
+from edgetrain.model.onn_spec import OnnSpec
+from edgetrain.onn import plasticity
+from edgetrain.onn.design import Design, design
+from edgetrain.onn.options import OnnOptions, SearchOptions
+from edgetrain.onn.train import Session, identity, with_origin
+from edgetrain.onn.trainer import Lesson, initial_arrays
+from edgetrain.training.jit import Stopwatch
+from edgetrain.training.result import TrainingResult
+from edgetrain.training.supervisor import Oversight, Supervisor
+
+PUBLISHED_TRIAL_EPOCHS = 80
+TRIAL_SHARE = 1 / 16  # of the final training's epochs, without the preset
+
+# For each layer searched, from best to worst: SPM's mean health factors, or GIS's losses.
+Ranking = list[dict[int, float]]
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    training: TrainingResult
+    ranking: Ranking
+
+
+def with_sets(spec: OnnSpec, sets: Sequence[Sequence[int]]) -> OnnSpec:
+    """Gives the first layers these sets. A layer given one set has it in every neuron."""
+    layers = list(spec.layers)
+    for n, chosen in enumerate(sets):
+        repeats = layers[n].neurons // len(chosen)
+        layers[n] = msgspec.structs.replace(layers[n], sets=tuple(chosen) * repeats)
+    return msgspec.structs.replace(spec, layers=tuple(layers))
+
+
+def _reseeded(lesson: Lesson, *numbers: int) -> Lesson:
+    seed = np.random.SeedSequence((lesson.seed, len(numbers), *numbers)).generate_state(1)[0]
+    return replace(lesson, seed=int(seed))
+
+
+def _check_monitorable(spec: OnnSpec, search: SearchOptions) -> None:
+    hidden = spec.layers[:-1]
+    if not hidden or any(layer.kernel == 1 for layer in spec.layers[1:]):
+        raise OptionError(
+            "spm watches the variance of the kernels after each hidden layer, so it needs hidden "
+            "layers, and no 1x1 kernel after one; change the network or use --strategy gis"
+        )
+    needed = math.ceil(len(search.library) / min(layer.neurons for layer in hidden))
+    if search.windows < needed:
+        raise OptionError(f"too few windows to try every set; give --windows {needed} or more")
+
+
+def _window(session: Session, name: str, spec: OnnSpec, lesson: Lesson) -> list[list[float]]:
+    """Trains from fresh weights, and gives each hidden neuron's health factor."""
+    before, after = initial_arrays(spec, lesson, 0), session.fit(name, spec, lesson)[0].arrays
+    names = (f"layer{n}.weight" for n in range(1, len(spec.layers)))
+    return [plasticity.health_factors(before[each], after[each]).tolist() for each in names]
+
+
+def monitor(session: Session, spec: OnnSpec, trial: Lesson, search: SearchOptions) -> Ranking:
+    """Synaptic Plasticity Monitoring."""
+    _check_monitorable(spec, search)
+    hidden, rng = spec.layers[:-1], np.random.default_rng(trial.seed)
+    records: list[dict[int, list[float]]] = [{n: [] for n in search.library} for _ in hidden]
+    for window in range(search.windows):
+        dealt = [plasticity.deal(r, a.neurons, rng) for r, a in zip(records, hidden, strict=True)]
+        name, lesson = f"Window {window + 1} of {search.windows}", _reseeded(trial, window)
+        work = partial(_window, session, name, with_sets(spec, dealt), lesson)
+        factors = session.supervisor.remember(name, work)
+        for record, sets, layer_factors in zip(records, dealt, factors, strict=True):
+            for number, factor in zip(sets, layer_factors, strict=True):
+                record[number].append(factor)
+    return [plasticity.scores(record) for record in records]
+
+
+def _last_loss(session: Session, name: str, spec: OnnSpec, lesson: Lesson) -> float:
+    return session.fit(name, spec, lesson)[1][-1]
+
+
+def greedy(session: Session, spec: OnnSpec, trial: Lesson, search: SearchOptions) -> Ranking:
+    """Greedy Iterative Search. A network that comes up twice is trained once."""
+    chosen = np.random.default_rng(trial.seed).choice(search.library, len(spec.layers)).tolist()
+    ranking: Ranking = [{} for _ in spec.layers]
+    for _ in range(search.sweeps):
+        for n in reversed(range(len(spec.layers))):
+            losses = {}
+            for number in search.library:
+                chosen[n] = number
+                name = f"Sets {','.join(map(str, chosen))}"
+                candidate = with_sets(spec, [[each] for each in chosen])
+                work = partial(_last_loss, session, name, candidate, trial)
+                losses[number] = session.supervisor.remember(name, work)
+            ranking[n] = dict(sorted(losses.items(), key=lambda item: item[1]))
+            chosen[n] = next(iter(ranking[n]))
+    return ranking
+
+
+def ranked_network(spec: OnnSpec, ranking: Ranking, search: SearchOptions) -> OnnSpec:
+    if search.strategy == "gis":
+        return with_sets(spec, [list(layer)[:1] for layer in ranking])
+    share = plasticity.worst if search.worst else plasticity.elite
+    pairs = zip(ranking, spec.layers, strict=False)
+    return with_sets(spec, [share(scores, layer.neurons, search.top) for scores, layer in pairs])
+
+
+def search(
+    pairs: Sequence[Pair],
+    options: OnnOptions | None = None,
+    how: SearchOptions | None = None,
+    limits: Limits | None = None,
+    oversight: Oversight | None = None,
+) -> SearchResult:
+    options, how, limits = options or OnnOptions(), how or SearchOptions(), limits or Limits()
+    if max(options.order or (1,)) > 1:
+        raise OptionError("Self-ONN layers learn their own operators; leave out --order")
+    options = msgspec.structs.replace(options, order=(1,))
+
+    def trial_of(lesson: Lesson) -> Lesson:
+        usual = PUBLISHED_TRIAL_EPOCHS if options.preset else math.ceil(lesson.epochs * TRIAL_SHARE)
+        runs = how.trial_runs if how.strategy == "gis" else 1
+        return replace(lesson, epochs=how.trial_epochs or max(1, usual), runs=runs)
+
+    def costliest(final: Design) -> Design:
+        """Medians take most memory, and have the highest numbers."""
+        searched = len(final.spec.layers) - (how.strategy == "spm")
+        both = final.lesson, trial_of(final.lesson)
+        lesson = replace(
+            final.lesson, epochs=max(a.epochs for a in both), runs=max(a.runs for a in both)
+        )
+        return Design(with_sets(final.spec, [[max(how.library)]] * searched), lesson)
+
+    chosen = design(pairs, options, limits, costliest)
+    data = chosen.patches(pairs)
+    supervisor = Supervisor(identity(data, limits, options, how), oversight or Oversight())
+    with supervisor, Stopwatch() as stopwatch:
+        session = Session(data, limits.budget, supervisor)
+        strategy = monitor if how.strategy == "spm" else greedy
+        ranking = strategy(session, chosen.spec, trial_of(chosen.lesson), how)
+        spec = ranked_network(chosen.spec, ranking, how)
+        model, losses = session.fit("Training", spec, chosen.lesson)
+    model = with_origin(model, pairs, strategy=how.strategy)
+    result = TrainingResult(model, stopwatch.seconds, session.training_bytes, losses)
+    return SearchResult(result, ranking)

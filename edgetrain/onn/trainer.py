@@ -1,0 +1,210 @@
+"""Gradient descent on one network, as a job for the supervisor."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+import numpy as np
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.errors import DivergedError
+from edgetrain.memory.arena import CACHE_LINE, Arena
+from edgetrain.memory.onn_maps import grids, map_buffers
+from edgetrain.memory.plan import Buffer, MemoryPlan, lay_out
+from edgetrain.model.onn_spec import OnnSpec, operators
+from edgetrain.onn.network import Network, named_arrays
+from edgetrain.onn.options import Rule
+from edgetrain.training.feed import Feed, feed_buffers, feed_rows
+from edgetrain.training.optimizer import (
+    STATE,
+    Optimizer,
+    Schedule,
+    optimizer_buffers,
+    optimizer_in,
+    rate_at,
+    update,
+)
+
+Start = Literal["glorot", "published"]
+
+RATE_UP, RATE_DOWN, RATE_RANGE = 1.05, 0.7, (1e-6, 0.2)
+KERNEL_GRADIENT_LIMIT, BIAS_GRADIENT_LIMIT = 10, 0.1
+_WORK_PER_ADVANCE = 2e8  # nodal evaluations; a fraction of a second on a small machine
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """How to train, with nothing left to a default."""
+
+    patch: tuple[int, int]
+    epochs: int
+    batch_size: int
+    optimizer: Rule
+    learning_rate: float
+    start: Start
+    runs: int
+    seed: int
+
+
+def training_plan(spec: OnnSpec, lesson: Lesson, data: Dataset, rows: int) -> MemoryPlan:
+    """`rows` of the data are buffered."""
+    kept = spec.weights if lesson.runs > 1 else 0
+    buffers = [
+        *optimizer_buffers("adam" if lesson.optimizer == "adam" else "sgd", spec.weights),
+        Buffer("best", "float32", (kept,), "training", "weights"),
+        Buffer("losses", "float64", (lesson.runs, lesson.epochs), "training", "optimiser"),
+        Buffer("rate", "float64", (1,), "training", "optimiser"),
+        *map_buffers(spec, *lesson.patch, learning=True),
+        *feed_buffers(data, rows),
+    ]
+    return lay_out(buffers, CACHE_LINE)
+
+
+def adapted_rate(rate: float, loss: float, loss_before: float) -> float:
+    changed = rate * (RATE_UP if loss < loss_before else RATE_DOWN)
+    return changed if RATE_RANGE[0] <= changed <= RATE_RANGE[1] else rate
+
+
+def clip_gradients(gradients: dict[str, np.ndarray]) -> None:
+    for name, gradient in gradients.items():
+        if name.endswith("bias"):
+            gradient.clip(-BIAS_GRADIENT_LIMIT, BIAS_GRADIENT_LIMIT, gradient)
+        elif KERNEL_GRADIENT_LIMIT < max(gradient.max(), -gradient.min()) < math.inf:
+            peaks = np.abs(gradient).max((3, 4), keepdims=True)
+            gradient *= KERNEL_GRADIENT_LIMIT / np.maximum(peaks, KERNEL_GRADIENT_LIMIT)
+
+
+def initial_arrays(spec: OnnSpec, lesson: Lesson, run: int) -> dict[str, np.ndarray]:
+    rng, arrays = np.random.default_rng((lesson.seed, run)), {}
+    for name, (_, shape) in spec.array_types().items():
+        if name.endswith("weight"):
+            neurons, order, inputs, side, _ = shape
+            reach = math.sqrt(6 / ((order * inputs + neurons) * side**2))
+        if lesson.start == "published":
+            reach = 1 / side**2
+        elif name.endswith("bias"):
+            reach = 0
+        arrays[name] = rng.uniform(-reach, reach, shape).astype(np.float32)
+    return arrays
+
+
+def paces(spec: OnnSpec) -> Iterator[tuple[slice, float]]:
+    """Stretches of the parameters, and the share of Adam's rate that each gets.
+
+    Adam moves every weight equally far, but a nodal constant K magnifies the move K times. The
+    published constants span 0.1 to 10,000, so no one rate suits them; 1 / sqrt(K) of it does.
+    """
+    shares, start = [], 0
+    for n, layer in enumerate(spec.layers):
+        terms = layer.order * spec.inputs_of(n) * layer.kernel**2
+        for nodal in (operators(number).nodal for number in layer.sets):
+            amplitude = spec.constants.sinc_amplitude if nodal == "sinc" else 1
+            shares.append((terms, (amplitude * spec.constants.gain(nodal)) ** -0.5))
+        shares.append((layer.neurons, 1.0))  # the biases
+    for share, alike in groupby(shares, lambda pair: pair[1]):
+        stop = start + sum(count for count, _ in alike)
+        yield slice(start, stop), share
+        start = stop
+
+
+def _stretch_of(o: Optimizer, at: slice) -> Optimizer:
+    return o._replace(
+        parameters=o.parameters[at],
+        gradient=o.gradient[at],
+        mean=o.mean[at],
+        variance=o.variance[at],
+    )
+
+
+class Trainer:
+    """Makes all runs of a lesson in turn, and keeps the one whose last epoch had the least loss."""
+
+    def __init__(self, spec: OnnSpec, lesson: Lesson, data: Dataset, budget: int | None) -> None:
+        self.spec, self._lesson, self._samples = spec, lesson, len(data)
+        batch = min(lesson.batch_size, len(data))
+        # Buffers are aligned, so four that grow may each take up to a line more than their rows.
+        least = training_plan(spec, lesson, data, batch).size("training") + 4 * CACHE_LINE
+        rows = feed_rows(data, batch, None if budget is None else budget - least)
+        self.arena = arena = Arena(training_plan(spec, lesson, data, rows))
+        self._network = Network(spec, arena, *lesson.patch, learning=True)
+        self._feed, self._batch = Feed(data, arena, batch, lesson.seed), batch
+        momentum = 0 if lesson.optimizer == "adaptive" else 0.9
+        whole = optimizer_in(arena, 0, momentum)
+        stretches = paces(spec) if lesson.optimizer == "adam" else [(slice(None), 1.0)]
+        self._optimizers = [(_stretch_of(whole, stretch), share) for stretch, share in stretches]
+        self._gradients = named_arrays(spec, arena["gradient"])
+        self._losses = arena["losses"]
+        self._run_steps = lesson.epochs * self._feed.steps_per_epoch
+        self._schedule = Schedule(float(lesson.learning_rate), max(1, self._run_steps), True)
+        work = sum(
+            inputs.maps * sums.maps * sums.rows * sums.columns * layer.kernel**2
+            for layer, (inputs, sums) in zip(spec.layers, grids(spec, *lesson.patch), strict=True)
+        )
+        self._steps_per_advance = math.ceil(_WORK_PER_ADVANCE / (work * batch))
+        self.steps = lesson.runs * self._run_steps
+        self.state = {name: arena[name] for name in (*STATE, "best", "losses", "rate")}
+        self._begin(0)
+
+    def _begin(self, run: int) -> None:
+        for name in STATE:
+            self.arena[name][:] = 0
+        for name, array in initial_arrays(self.spec, self._lesson, run).items():
+            self._network.arrays[name][:] = array
+        self.arena["rate"][0] = self._lesson.learning_rate
+
+    def _learn(self, rows: np.ndarray, step: int) -> float:
+        """One update from a batch; returns the sum of its losses."""
+        network, loss = self._network, 0.0
+        for row in rows:
+            network.input[:] = self._feed.x[row].reshape(network.input.shape)
+            network.forward()
+            loss += network.backward(self._feed.y[row], 1 / len(rows))
+        if self._lesson.optimizer == "adaptive":
+            clip_gradients(self._gradients)
+            rate = float(self.arena["rate"][0])
+        else:
+            rate = rate_at(self._schedule, step)
+        for optimizer, share in self._optimizers:
+            update(optimizer, rate * share, step)
+        try:
+            self.spec.check(self._network.arrays)
+        except ValueError as error:
+            raise DivergedError(f"training diverged: {error}; lower --learning-rate") from error
+        return loss
+
+    def _end_epoch(self, run: int, epoch: int) -> None:
+        losses, rate = self._losses[run], self.arena["rate"]
+        if epoch:
+            rate[0] = adapted_rate(rate[0], losses[epoch], losses[epoch - 1])
+        if epoch + 1 < self._lesson.epochs or self._lesson.runs == 1:
+            return
+        if self._losses[: run + 1, -1].argmin() == run:
+            self.arena["best"][:] = self.arena["parameters"]
+        if run + 1 < self._lesson.runs:
+            self._begin(run + 1)
+        else:
+            self.arena["parameters"][:] = self.arena["best"]
+
+    def advance(self, step: int) -> tuple[int, float]:
+        rows, loss = self._feed.rows(step, self._steps_per_advance), 0.0
+        run, first = divmod(step, self._run_steps)
+        epoch = first // self._feed.steps_per_epoch
+        batches = range(0, len(rows), self._batch)
+        for n, start in enumerate(batches):
+            batch_loss = self._learn(rows[start : start + self._batch], first + n)
+            self._losses[run, epoch] += batch_loss / self._samples
+            loss += batch_loss / len(rows)
+        step += len(batches)
+        if step % self._feed.steps_per_epoch == 0:
+            self._end_epoch(run, epoch)
+        return step, loss
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array.copy() for name, array in self._network.arrays.items()}
+
+    def losses(self) -> tuple[float, ...]:
+        """Those of the best run, for each epoch."""
+        best = self._losses[:, -1].argmin() if self._lesson.epochs else 0
+        return tuple(self._losses[best].tolist())

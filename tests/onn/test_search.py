@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgetrain.data.pictures import from_array
+from edgetrain.data.pictures_paired import paired
+from edgetrain.memory.limits import Limits
+from edgetrain.onn import plasticity
+from edgetrain.onn.options import OnnOptions, SearchOptions, format_sets, parse_sets
+from edgetrain.onn.search import search
+from edgetrain.training.supervisor import Oversight
+from tests.onn.networks import scenes
+
+
+def squaring_task():
+    """Brightness away from mid-grey, which no single odd function can give."""
+    pixels = scenes(6)
+    return paired(from_array(pixels), from_array((pixels / 127.5 - 1) ** 2))
+
+
+def test_the_published_shares():
+    published = [0.09, 0.22, 0.20, 0.18, 0.02, 0.13, 0.67, 0.04, 0.20, 0.17, 0.04, 0, 0.17, 0.23]
+    scores = dict(enumerate(published))
+    assert plasticity.elite(scores, 12, 3) == (6,) * 8 + (13,) * 2 + (1,) * 2
+    assert plasticity.elite(scores, 12, 1) == (6,) * 12
+    assert plasticity.worst(scores, 13, 3) == (11,) * 5 + (4,) * 4 + (7,) * 4
+
+
+@given(st.lists(st.floats(0, 1e6), min_size=3, max_size=28), st.integers(1, 40), st.integers(1, 3))
+def test_shares_fill_the_layer(values, neurons, top):
+    scores = dict(enumerate(values))
+    sets = plasticity.elite(scores, neurons, top)
+    assert len(sets) == len(plasticity.worst(scores, neurons, top)) == neurons
+    assert scores[sets[0]] == max(values)
+    assert parse_sets(format_sets(sets)) == (sets,)
+
+
+def test_health_is_the_relative_change_of_the_outgoing_variance():
+    before = np.random.default_rng(0).normal(size=(5, 1, 3, 3, 3))
+    after = before * np.array([2, 1, 0.5])[:, None, None]
+    after[:, :, 1] += 9  # a shift changes no variance
+    np.testing.assert_allclose(plasticity.health_factors(before, after), [3, 0, 0.75], atol=1e-12)
+
+
+def test_sets_are_dealt_evenly_until_known_and_then_by_score():
+    rng = np.random.default_rng(0)
+    assert sorted(plasticity.deal({0: [9, 9], 1: [], 2: [1]}, 3, rng)) == [1, 1, 2]
+    dealt = plasticity.deal({0: [3, 3], 1: [0, 2], 2: [0, 0]}, 4000, rng)
+    np.testing.assert_allclose(np.bincount(dealt, minlength=3) / 4000, [0.75, 0.25, 0], atol=0.03)
+
+
+def test_greedy_search_finds_the_one_even_function():
+    options = OnnOptions(hidden=(), kernels=(1,), epochs=40, learning_rate=0.05)
+    how = SearchOptions(strategy="gis", library=(0, 2, 6), trial_epochs=40)
+    found = search(squaring_task(), options, how)
+    assert found.training.model.spec.layers[0].sets == (6,)
+    best, second, _ = found.ranking[0].values()
+    assert best < second / 4
+
+
+def test_monitoring_builds_its_network_from_the_ranking_within_the_budget():
+    options, limits = OnnOptions(hidden=(4, 4), epochs=2), Limits(budget=150_000)
+    for worst, place in ((False, 0), (True, -1)):
+        how = SearchOptions(library=(0, 2, 14), windows=3, trial_epochs=2, worst=worst)
+        found = search(squaring_task(), options, how, limits)
+        assert found.training.training_bytes <= limits.budget
+        for layer, scores in zip(found.training.model.spec.layers, found.ranking, strict=False):
+            assert list(scores.values()) == sorted(scores.values(), reverse=True)
+            assert sorted(scores) == [0, 2, 14] and min(scores.values()) > 0
+            assert layer.sets == (list(scores)[place],) * 4
+
+
+@pytest.mark.parametrize("strategy", ["spm", "gis"])
+def test_an_interrupted_search_resumes_to_the_same_result(tmp_path, strategy):
+    how = SearchOptions(strategy=strategy, library=(0, 2), windows=4, trial_epochs=3)
+    arguments = squaring_task(), OnnOptions(hidden=(2,), epochs=2), how, None
+    reports = []
+
+    def interrupt(*report):
+        reports.append(report)
+        if len(reports) == 8:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        search(*arguments, Oversight(interrupt, tmp_path / "c"))
+    resumed, whole = (
+        search(*arguments, Oversight(interrupt, tmp_path / "c", True)),
+        search(*arguments),
+    )
+    assert reports[8][:2] == (reports[7][0], reports[7][1] + 6)
+    assert resumed.ranking == whole.ranking
+    np.testing.assert_equal(dict(resumed.training.model.arrays), dict(whole.training.model.arrays))
