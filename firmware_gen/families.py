@@ -7,7 +7,8 @@ import numpy as np
 
 from edgetrain.memory.plan import MemoryPlan
 from edgetrain.model.model import Model
-from firmware_gen import sparse
+from edgetrain.model.onn_spec import OnnSpec
+from firmware_gen import onn, sparse
 from firmware_gen.link import Link
 
 
@@ -39,4 +40,4 @@ class Family(Protocol):
 
 
 def family_of(model: Model) -> Family:
-    return sparse
+    return onn if isinstance(model.spec, OnnSpec) else sparse

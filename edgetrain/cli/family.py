@@ -1,9 +1,13 @@
 """The one place where commands choose between the model families."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+
 from edgetrain.model.model import Model
+from edgetrain.model.onn_spec import OnnSpec
 
 
 class Family(Protocol):
@@ -19,8 +23,18 @@ class Family(Protocol):
         """What `info` shows beside the sizes: as JSON, and in words."""
         ...
 
+    def chip_samples(
+        self, model: Model, data: str, limit: int | None, **options: Any
+    ) -> Iterator[np.ndarray]:
+        """Chunks of the first `limit` samples, for `verify`."""
+        ...
+
 
 def family_of(model: Model) -> Family:
+    if isinstance(model.spec, OnnSpec):
+        from edgetrain.cli import onn_family
+
+        return onn_family
     from edgetrain.cli import sparse_family
 
     return sparse_family

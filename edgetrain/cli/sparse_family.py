@@ -2,16 +2,20 @@
 
 import logging
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import read_data
+from edgetrain.errors import OptionError
 from edgetrain.files import replacing
 from edgetrain.model.model import Model
 from edgetrain.report.predictions import write_predictions
+from edgetrain.report.progress import counted
 from edgetrain.report.sparse import model_fields, print_score, some_of, unread_names
 from edgetrain.report.terminal import print_json
 from edgetrain.sparse import evaluate as scoring
@@ -20,6 +24,10 @@ _log = logging.getLogger(__name__)
 
 
 def evaluate(model: Model, data: str, as_json: bool, **options: Any) -> None:
+    for name in ("targets", "noise", "contact_sheet"):
+        if options.pop(name, None) is not None:
+            flag = name.replace("_", "-")
+            raise OptionError(f"--{flag} is for pictures, and this model takes rows; leave it out")
     rows = read_data(data, ReadOptions(**options), model.spec.schema).to_score
     if rows.fingerprint == model.origin.get("data"):
         _log.warning("the model trained on this data; only `train` scored it on unseen rows")
@@ -54,3 +62,11 @@ def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
     if schema.classes:
         fields["Classes"] = some_of(schema.classes)
     return facts, fields | model_fields(model)
+
+
+def chip_samples(
+    model: Model, data: str, limit: int | None, **options: Any
+) -> Iterator[np.ndarray]:
+    rows = read_data(data, ReadOptions(**options), model.spec.schema, targets=False).to_score
+    samples = min(limit or len(rows), len(rows))
+    return (rows.read(at, min(at + 16, samples))[0] for at in counted(range(0, samples, 16)))

@@ -4,12 +4,14 @@ from typing import Any
 import click
 
 from edgetrain.cli import options
+from edgetrain.cli.onn_options import target_options
 
 
 @click.command("eval", epilog="Example: edgetrain eval model.safetensors new_rows.csv")
 @options.model_argument
 @options.data_argument
 @options.reading_options
+@target_options
 @options.json_option
 def command(model_path: Path, data: str, as_json: bool, **rest: Any) -> None:
     """Score a model on DATA, or on its test part if it has one."""

@@ -9,7 +9,9 @@ from edgetrain.cli import options
 @click.command("predict", epilog="Example: edgetrain predict model.safetensors rows.csv -o out.csv")
 @options.model_argument
 @options.data_argument
-@click.option("-o", "--output", type=options.PATH, help="Write here, not to standard output.")
+@click.option(
+    "-o", "--output", type=options.PATH, help="A file for rows, or a folder for pictures."
+)
 @options.reading_options
 @options.json_option
 def command(model_path: Path, data: str, output: Path | None, as_json: bool, **rest: Any) -> None:

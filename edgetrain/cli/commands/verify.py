@@ -32,18 +32,14 @@ def command(
     **reading: Any,
 ) -> None:
     """Run data through a board, and compare every output with Python's."""
-    from edgetrain.data.options import ReadOptions
-    from edgetrain.data.sources import read_data
+    from edgetrain.cli.family import family_of
     from edgetrain.model.file import load_model
     from edgetrain.report.footprint import verification_fields
-    from edgetrain.report.progress import counted
     from edgetrain.report.terminal import print_fields, print_json
     from firmware_gen.verify import verify
 
     model = load_model(model_path)
-    rows = read_data(data, ReadOptions(**reading), model.spec.schema, targets=False).to_score
-    samples = min(limit or len(rows), len(rows))
-    chunks = (rows.read(at, min(at + 16, samples))[0] for at in counted(range(0, samples, 16)))
+    chunks = family_of(model).chip_samples(model, data, limit, **reading)
     result = verify(model, chunks, board, port)
     if as_json:
         print_json(result.as_json())

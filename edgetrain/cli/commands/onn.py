@@ -1,0 +1,53 @@
+"""edgetrain onn"""
+
+from typing import Any
+
+import click
+
+from edgetrain.cli import onn_options, options
+
+_shared_options = options.stacked(
+    click.argument("inputs"),
+    options.model_output_option,
+    onn_options.target_options,
+    options.test_options,
+    click.option("--test-targets", metavar="TARGETS", help="The targets of the --test pictures."),
+    options.limit_options,
+    onn_options.network_options,
+    options.checkpoint_options,
+    options.json_option,
+)
+_EXAMPLE = "Example: edgetrain onn train photos --noise salt-pepper:0.4 -o denoiser.safetensors"
+
+
+@click.group("onn", epilog=_EXAMPLE)
+def command() -> None:
+    """Train picture-to-picture networks whose neurons do more than multiply and add."""
+
+
+@command.command(epilog=_EXAMPLE)
+@_shared_options
+@onn_options.operator_options
+def train(**given: Any) -> None:
+    """Train a network that turns INPUTS into their targets, or removes noise from them.
+
+    INPUTS is a PNG or JPEG file, a folder or zip of them, or an .npz file with `images`.
+    """
+    from edgetrain.cli.onn_training import run_training
+
+    run_training(searching=False, **given)
+
+
+@command.command(
+    epilog="Example: edgetrain onn search blurred --targets sharp -o sharpen.safetensors --top 3"
+)
+@_shared_options
+@onn_options.search_options
+def search(**given: Any) -> None:
+    """Rank the operator sets for each layer, then train a network of the best.
+
+    INPUTS is as for `onn train`.
+    """
+    from edgetrain.cli.onn_training import run_training
+
+    run_training(searching=True, **given)

@@ -1,0 +1,134 @@
+"""`eval`, `predict`, `info` and the samples of `verify` for operational networks."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from edgetrain.data.options import ReadOptions
+from edgetrain.data.pictures import Picture, read_pictures, write_png
+from edgetrain.data.pictures_paired import Noise, Pair, load_as, own_parts, pictures_in, read_pairs
+from edgetrain.errors import DataError, OptionError
+from edgetrain.files import check_distinct, check_writable
+from edgetrain.model.model import Model
+from edgetrain.report.onn import headline, model_fields
+from edgetrain.report.progress import counted
+from edgetrain.report.terminal import print_fields, print_json
+
+
+def _refuse_table_options(options: dict[str, Any]) -> None:
+    for name, value in options.items():
+        if value and value != getattr(ReadOptions(), name, None):
+            raise OptionError(
+                f"--{name} is for tables, and this model takes pictures; leave it out"
+            )
+
+
+def _trained_noise(model: Model) -> Noise | None:
+    return Noise.parse(str(model.origin["noise"])) if "noise" in model.origin else None
+
+
+def check_picture_output(path: Path | None, *others: str | Path | None) -> None:
+    if path:
+        if path.suffix.lower() != ".png":
+            raise OptionError(f"{path} will be a PNG picture; end its name in .png")
+        check_distinct(path, *others)
+        check_writable(path)
+
+
+def check_not_among(pictures: Iterable[Picture], *paths: Path | None) -> None:
+    sources = {Path(picture.place).resolve() for picture in pictures}
+    for path in paths:
+        if path and path.resolve() in sources:
+            raise DataError(f"writing {path} would destroy an input; choose another place")
+
+
+def draw_contact_sheet(path: Path, model: Model, pairs: Sequence[Pair]) -> None:
+    from edgetrain.onn.inference import Predictor
+    from edgetrain.report.onn_pictures import SHEET_ROWS, sheet_cell, write_contact_sheet
+
+    predictor, rows = Predictor(model), []
+    for pair in pairs[:: -(-len(pairs) // SHEET_ROWS)]:
+        source, target = pair.load(model.spec.channels, model.spec.output_channels)
+        rows.append([sheet_cell(each) for each in (source, predictor.picture(source), target)])
+    write_contact_sheet(path, rows)
+
+
+def evaluate(
+    model: Model,
+    data: str,
+    as_json: bool,
+    targets: str | None = None,
+    noise: str | None = None,
+    contact_sheet: Path | None = None,
+    **options: Any,
+) -> None:
+    from edgetrain.onn import inference
+
+    _refuse_table_options(options)
+    check_picture_output(contact_sheet, data, targets)
+    added = None if noise is None else Noise.parse(noise)
+    everything, held_out = own_parts(read_pairs(data, targets, added, _trained_noise(model)))
+    pairs = held_out or everything
+    check_not_among(pictures_in(everything + held_out), contact_sheet)
+    score = inference.evaluate(model, pairs)
+    if contact_sheet:
+        draw_contact_sheet(contact_sheet, model, pairs)
+    if as_json:
+        print_json(score)
+    else:
+        print_fields({"Score": headline(score), "Noise added": pairs[0].noise or "none"})
+
+
+def predict(model: Model, data: str, output: Path | None, as_json: bool, **options: Any) -> None:
+    from edgetrain.onn.framing import require_suitable
+    from edgetrain.onn.inference import Predictor
+
+    _refuse_table_options(options)
+    if output is None:
+        raise OptionError("this model writes pictures; add -o FOLDER")
+    pictures = read_pictures(data)
+    paths = [output / f"{picture.name}.png" for picture in pictures]
+    check_not_among(pictures, *paths)
+    for picture, path in zip(pictures, paths, strict=True):
+        require_suitable(model.spec, picture)
+        check_writable(path)
+    predictor = Predictor(model)
+    for n in counted(range(len(pictures))):
+        write_png(paths[n], predictor.picture(load_as(pictures[n], model.spec.channels)))
+    if as_json:
+        print_json({"samples": len(paths), "predictions": list(map(str, paths))})
+    else:
+        print_fields(
+            {"Wrote": paths[0] if len(paths) == 1 else f"{len(paths):,} files to {output}"}
+        )
+
+
+def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
+    facts = msgspec.structs.asdict(model.spec) | {"output_channels": model.spec.output_channels}
+    noise = {"Removes": str(model.origin["noise"])} if "noise" in model.origin else {}
+    return facts, model_fields(model.spec) | noise
+
+
+def chip_samples(
+    model: Model, data: str, limit: int | None, **options: Any
+) -> Iterator[np.ndarray]:
+    """The middle of each picture, at the chip's size, with the noise that the model removes."""
+    _refuse_table_options(options)
+    spec, noise, pictures = model.spec, _trained_noise(model), read_pictures(data)[:limit]
+    for picture in pictures:
+        if picture.shape[0] < spec.height or picture.shape[1] < spec.width:
+            raise DataError(
+                f"{picture.place} is {picture.size}, and the chip takes "
+                f"{spec.width}x{spec.height}; give pictures at least that large"
+            )
+
+    def sample(n: int) -> np.ndarray:
+        pixels = load_as(pictures[n], spec.channels)
+        top, left = (pixels.shape[0] - spec.height) // 2, (pixels.shape[1] - spec.width) // 2
+        middle = pixels[top : top + spec.height, left : left + spec.width]
+        return (noise.added_to(middle) if noise else middle)[None] / np.float32(255)
+
+    return map(sample, counted(range(len(pictures))))

@@ -1,0 +1,84 @@
+"""What `onn train` and `onn search` do."""
+
+from pathlib import Path
+from typing import Any
+
+from edgetrain.cli.onn_family import check_not_among, check_picture_output, draw_contact_sheet
+from edgetrain.cli.training import cost_fields, overseen, summary
+from edgetrain.data.pictures_paired import (
+    Noise,
+    Pair,
+    own_parts,
+    pictures_in,
+    read_pairs,
+    require_channels,
+    split_pairs,
+)
+from edgetrain.errors import OptionError
+from edgetrain.files import check_distinct
+from edgetrain.memory.limits import Limits
+from edgetrain.model.file import save_model
+from edgetrain.onn.design import design
+from edgetrain.onn.framing import require_suitable
+from edgetrain.onn.inference import evaluate
+from edgetrain.onn.options import OnnOptions, SearchOptions
+from edgetrain.onn.search import search
+from edgetrain.onn.train import train
+from edgetrain.report.onn import headline, model_fields, ranking_section
+from edgetrain.report.onn_pictures import write_heat_map
+from edgetrain.report.sections import print_sections
+from edgetrain.report.terminal import print_fields, print_json
+
+
+def _options(kind: Any, given: dict[str, Any]) -> Any:
+    return kind(**{name: given[name] for name in kind.__struct_fields__ if name in given})
+
+
+def _parts(given: dict[str, Any], seed: int) -> tuple[list[Pair], list[Pair]]:
+    """The pairs to train on, and those to test on."""
+    noise = Noise.parse(given["noise"]) if "noise" in given else None
+    test, test_targets = given.get("test"), given.get("test_targets")
+    if test_targets and not test:
+        raise OptionError("--test-targets are the targets of --test; give that too")
+    pairs, held_out = own_parts(read_pairs(given["inputs"], given.get("targets"), noise))
+    if test:
+        return pairs, read_pairs(test, test_targets, noise, targets_flag="--test-targets")
+    return (pairs, held_out) if held_out else split_pairs(pairs, given["test_fraction"], seed)
+
+
+def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> None:
+    given = {name: value for name, value in rest.items() if value is not None}
+    options, how = _options(OnnOptions, given), _options(SearchOptions, given)
+    limits = Limits(rest["budget"], rest["flash"], rest["ram"])
+    sources = [given.get(name) for name in ("inputs", "targets", "test", "test_targets")]
+    sheet, heat_map = given.get("contact_sheet"), given.get("heat_map")
+    check_distinct(output, *sources)
+    check_picture_output(sheet, output, heat_map, *sources)
+    check_picture_output(heat_map, output, *sources)
+    with overseen(output, rest["checkpoint"], rest["resume"]) as oversight:
+        pairs, held_out = _parts(given, options.seed)
+        check_not_among(pictures_in(pairs + held_out), output, sheet, heat_map)
+        unsized = design(pairs, options, Limits()).spec
+        for pair in held_out:  # now, rather than after the training
+            require_suitable(unsized, pair.source)
+            require_channels(pair.target, unsized.output_channels)
+        found = search(pairs, options, how, limits, oversight) if searching else None
+        result = found.training if found else train(pairs, options, limits, oversight)
+        save_model(result.model, output)
+
+    model = result.model
+    figures = summary(result, evaluate(model, held_out) if held_out else None)
+    if sheet:
+        draw_contact_sheet(sheet, model, held_out or pairs)
+    if found:
+        figures["ranking"] = [[{"set": s, "score": v} for s, v in a.items()] for a in found.ranking]
+        if heat_map:
+            write_heat_map(heat_map, found.ranking, how.strategy)
+    if as_json:
+        print_json(figures | {"layers": model.spec.layers})
+        return
+    if found:
+        print_sections([ranking_section(found.ranking, how.strategy)])
+        print()
+    score = {"Test": headline(figures["test"]) if held_out else "no pictures were held out"}
+    print_fields(model_fields(model.spec) | score | cost_fields(figures) | {"Wrote": output})

@@ -1,0 +1,66 @@
+"""Operational networks, their scores and their searches, as people read them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from edgetrain.model.onn_spec import OnnLayer, OnnSpec, operators
+from edgetrain.onn.options import format_sets
+from edgetrain.report.sections import Section
+
+if TYPE_CHECKING:
+    from edgetrain.onn.inference import Score
+
+Ranking = Sequence[Mapping[int, float]]
+
+MEASURES = {"spm": "Health factor (higher is better)", "gis": "Training loss (lower is better)"}
+_KINDS = {1: "grey", 3: "colour"}
+
+
+def set_name(number: int) -> str:
+    pool, activation, nodal = operators(number)
+    return f"{nodal}, {pool}, {activation}"
+
+
+def _layer_text(layer: OnnLayer) -> str:
+    parts = [f"{layer.neurons} of {layer.kernel}x{layer.kernel}"]
+    if layer.order > 1:
+        parts.append(f"Self-ONN of order {layer.order}")
+    if len(set(layer.sets)) > 1:
+        parts.append(f"sets {format_sets(layer.sets)}")
+    elif layer.order == 1 or layer.sets[0]:
+        parts.append(f"set {layer.sets[0]} ({set_name(layer.sets[0])})")
+    if layer.resample != "none":
+        parts.append(f"then {layer.resample}sampled")
+    return ", ".join(parts)
+
+
+def model_fields(spec: OnnSpec) -> dict[str, str]:
+    kinds = f"{_KINDS[spec.channels]} to {_KINDS[spec.output_channels]}"
+    whole = spec.limiter or spec.scaling == "per-picture"
+    chip = "not for chips: it needs whole pictures" if whole else "on a chip"
+    return {
+        "Pictures": f"{kinds}; {spec.width}x{spec.height}, {chip}",
+        **{f"Layer {n + 1}": _layer_text(layer) for n, layer in enumerate(spec.layers)},
+        "Weights": f"{spec.weights:,}, biases included",
+    }
+
+
+def headline(score: Score) -> str:
+    snr = "no SNR (the targets are flat)" if score.snr_db is None else f"SNR {score.snr_db:.2f} dB"
+    pictures = f"{score.samples:,} picture" + "s" * (score.samples != 1)
+    return f"{snr}, PSNR {score.psnr_db:.2f} dB on {pictures}"
+
+
+def ranking_section(ranking: Ranking, strategy: str) -> Section:
+    places = [{number: n + 1 for n, number in enumerate(layer)} for layer in ranking]
+    rows = [
+        [
+            f"{number:2} {set_name(number)}",
+            *(f"{a[number]:.3g} #{b[number]:<2}" for a, b in zip(ranking, places, strict=True)),
+        ]
+        for number in sorted(ranking[0])
+    ]
+    headings = ["Operator set", *(f"Layer {n + 1}" for n in range(len(ranking)))]
+    return Section(headings, rows, [f"{MEASURES[strategy]}, and the set's place in its layer."])

@@ -1,0 +1,57 @@
+"""The heat map of a search, and the contact sheet of a model's outputs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from edgetrain.data.pictures import write_png
+from edgetrain.files import replacing
+from edgetrain.report.onn import MEASURES, Ranking, set_name
+
+SHEET_ROWS, SHEET_SIDE = 8, 240
+_GAP, _HEADING = 6, 22
+
+
+def write_heat_map(path: Path, ranking: Ranking, strategy: str) -> None:
+    """Darker is better. Each layer has its own scale, since only its own sets compete."""
+    from matplotlib.figure import Figure
+
+    numbers = sorted(ranking[0])
+    values = np.array([[layer[number] for layer in ranking] for number in numbers])
+    merit = values if strategy == "spm" else -values
+    merit = (merit - merit.min(0)) / np.maximum(np.ptp(merit, axis=0), 1e-30)
+    figure = Figure((3.5 + 1.1 * len(ranking), 1 + 0.3 * len(numbers)), layout="constrained")
+    axes = figure.add_subplot()
+    axes.imshow(merit, cmap="Blues", aspect="auto", vmin=0, vmax=1)
+    axes.set_yticks(range(len(numbers)), [f"{set_name(number)}: {number}" for number in numbers])
+    axes.set_xticks(range(len(ranking)), [f"layer {n + 1}" for n in range(len(ranking))])
+    figure.suptitle(MEASURES[strategy])
+    for (row, column), value in np.ndenumerate(values):
+        colour = "white" if merit[row, column] > 0.55 else "black"
+        axes.text(column, row, f"{value:.3g}", ha="center", va="center", color=colour)
+    with replacing(path) as temporary:
+        figure.savefig(temporary, format="png", dpi=120)
+
+
+def sheet_cell(pixels: np.ndarray) -> np.ndarray:
+    """A small picture enlarged, or the middle of a large one: shrinking it would hide noise."""
+    top, left = (max(0, (side - SHEET_SIDE) // 2) for side in pixels.shape[:2])
+    middle = pixels[top : top + SHEET_SIDE, left : left + SHEET_SIDE]
+    zoom = SHEET_SIDE // max(middle.shape[:2])
+    return middle.repeat(zoom, 0).repeat(zoom, 1)
+
+
+def write_contact_sheet(path: Path, rows: Sequence[Sequence[np.ndarray]]) -> None:
+    """Each row holds the `sheet_cell`s of an input, its output and its target."""
+    step = SHEET_SIDE + _GAP
+    blank = Image.new("RGB", (3 * step + _GAP, _HEADING + len(rows) * step), "white")
+    for n, heading in enumerate(("Input", "Output", "Target")):
+        ImageDraw.Draw(blank).text((_GAP + n * step, 3), heading, "black", font_size=14)
+    sheet = np.array(blank)
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            corner = sheet[_HEADING + row * step :, _GAP + column * step :]
+            corner[: cell.shape[0], : cell.shape[1]] = cell
+    write_png(path, sheet)
