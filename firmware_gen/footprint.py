@@ -1,7 +1,7 @@
 """Every byte of a model: as planned and, on a board, as measured."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edgetrain.memory.chip import for_chip
 from edgetrain.memory.plan import MemoryPlan, Region
@@ -57,11 +57,17 @@ def measure(model: Model, board: Board) -> Measurement:
     )
 
 
-def footprint(model: Model, board: Board | None = None) -> Footprint:
+def planned_footprint(model: Model, board: Board | None = None) -> Footprint:
+    """By arithmetic alone, so it needs no compiler."""
     exported, plan = for_chip(model)
     boards = [board] if board else [load_board(name) for name in board_names()]
     predicted = [(each, predict_sizes(model, each)) for each in boards]
-    why_not = refusal(model, board) if board else None
-    measured = measure(model, board) if board and board.build and not why_not else None
     dense = family_of(model).dense_plan(exported.spec)
-    return Footprint(plan, dense, predicted, board, why_not, measured)
+    return Footprint(plan, dense, predicted, board, refusal(model, board) if board else None, None)
+
+
+def footprint(model: Model, board: Board | None = None) -> Footprint:
+    planned = planned_footprint(model, board)
+    if board and board.build and not planned.refusal:
+        return replace(planned, measured=measure(model, board))
+    return planned

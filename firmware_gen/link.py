@@ -22,8 +22,10 @@ _ANSWER_SECONDS = 60
 
 
 class Link:
-    def __init__(self, port: serial.SerialBase) -> None:
+    def __init__(self, port: serial.SerialBase, is_emulated: bool) -> None:
         self._port = port
+        # An emulator's UART waits for the chip. A real one could overrun at one byte a value.
+        self._may_send_bytes = is_emulated
         self.network_ticks = self.conversion_ticks = 0  # over all predictions so far
         self.model_hash = self._greet()
         port.timeout = _ANSWER_SECONDS
@@ -65,7 +67,7 @@ class Link:
         """Sends a sample; the block receives the outputs."""
         if values is None:
             self._port.write(b"F")
-        elif np.array_equal(values, np.clip(np.rint(values), 0, 255)):
+        elif self._may_send_bytes and np.array_equal(values, np.clip(np.rint(values), 0, 255)):
             self._port.write(b"B" + values.astype(np.uint8).tobytes())
         else:
             self._port.write(b"F" + values.astype("<f4").tobytes())
@@ -80,7 +82,7 @@ class Link:
 
 
 @contextmanager
-def connected(port: str) -> Iterator[Link]:
+def connected(port: str, is_emulated: bool) -> Iterator[Link]:
     """`port` is a device or a pyserial URL."""
     advice = "check the port and its cable, and that you are in the dialout group"
     try:
@@ -89,6 +91,6 @@ def connected(port: str) -> Iterator[Link]:
         raise EdgetrainError(f"cannot open {port}: {error}; {advice}") from error
     try:
         with opened:
-            yield Link(opened)
+            yield Link(opened, is_emulated)
     except serial.SerialException as error:
         raise EdgetrainError(f"lost {port}: {error}; {advice}") from error

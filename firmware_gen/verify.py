@@ -63,17 +63,18 @@ def _clock(board: Board, is_emulated: bool) -> tuple[str, float]:
 
 
 def _compare(
-    model: Model, chunks: Iterable[np.ndarray], port: str, clock: tuple[str, float]
+    model: Model, chunks: Iterable[np.ndarray], board: Board, port: str, is_emulated: bool
 ) -> Verification:
     exported, family = for_chip(model)[0], family_of(model)
-    with connected(port) as link:
+    with connected(port, is_emulated) as link:
         if link.model_hash != model_hash(model):
             raise EdgetrainError(
                 f"the board on {port} holds model {link.model_hash}, not {model_hash(model)}; "
                 "run 'edgetrain flash' first"
             )
         agreed = [same for chunk in chunks for same in family.agreement(link, exported, chunk)]
-        unit, ticks = clock[0], clock[1] * max(1, len(agreed))
+        unit, ticks = _clock(board, is_emulated)
+        ticks *= max(1, len(agreed))
         cost = Cost(unit, round(link.network_ticks / ticks), round(link.conversion_ticks / ticks))
         mismatches = [n for n, same in enumerate(agreed) if not same]
         return Verification(len(agreed), mismatches, cost, link.stack_peak())
@@ -84,7 +85,7 @@ def verify_built(
 ) -> Verification:
     """In the board's emulator, with the firmware in a built project's folder."""
     with emulated(board, firmware) as emulation:
-        return _compare(model, chunks, emulation.port, _clock(board, is_emulated=True))
+        return _compare(model, chunks, board, emulation.port, is_emulated=True)
 
 
 def verify(
@@ -93,6 +94,6 @@ def verify(
     """On the flashed board at `port`, or else in the board's emulator."""
     if port is not None:
         # A pseudo-terminal is what `edgetrain emulate` offers.
-        return _compare(model, chunks, port, _clock(board, port.startswith("/dev/pts/")))
+        return _compare(model, chunks, board, port, is_emulated=port.startswith("/dev/pts/"))
     with built(model, board) as firmware:
         return verify_built(model, chunks, board, firmware)

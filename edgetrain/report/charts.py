@@ -89,7 +89,8 @@ def shares(axes: Axes, groups: Groups) -> float:
     for n, (name, values) in enumerate(series.items()):
         rows = np.arange(len(groups)) + (n + 0.5) * 0.8 / len(series) - 0.4
         bars = axes.barh(rows, np.minimum(values, 105), 0.8 / len(series), label=name)
-        axes.bar_label(bars, [f"{value:,.1f}%" for value in values], padding=3, fontsize=8)
+        texts, backing = [f"{value:,.1f}%" for value in values], {"color": "white", "pad": 0}
+        axes.bar_label(bars, texts, padding=3, fontsize=8, bbox=backing)
     axes.axvline(100, color="0.4", linestyle=":")
     axes.set(xlabel="% used", xlim=(0, 125), xticks=range(0, 101, 25))
     _name_rows(axes, groups, len(series))

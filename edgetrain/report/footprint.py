@@ -108,7 +108,8 @@ def _firmware_section(footprint: Footprint, board: Board) -> Section:
         "spare RAM",
     )
     headings = (f"On {board.name}, bytes", "predicted", "measured")[: 1 + len(columns)]
-    return Section(headings, [cells(*row) for row in zip(names, *columns, strict=True)], notes)
+    rows = [cells(*row) for row in zip(names, *columns, strict=True)]
+    return Section(headings, [row for row in rows if any(row[1:])], notes)
 
 
 def footprint_sections(footprint: Footprint) -> list[Section]:

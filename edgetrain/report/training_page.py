@@ -12,7 +12,8 @@ from edgetrain.report.charts import Chart
 from edgetrain.report.pages import footprint_blocks, page
 from edgetrain.report.sparse import headline, model_fields
 from edgetrain.training.result import TrainingResult
-from firmware_gen.footprint import Footprint
+from firmware_gen.board import Board
+from firmware_gen.footprint import planned_footprint
 
 
 def _degrees(model: Model[SparseSpec]) -> Iterator[Chart]:
@@ -28,10 +29,11 @@ def _degrees(model: Model[SparseSpec]) -> Iterator[Chart]:
 
 
 def training_page(
-    name: str, result: TrainingResult, score: Mapping[str, Any] | None, footprint: Footprint
+    name: str, result: TrainingResult, score: Mapping[str, Any] | None, board: Board | None
 ) -> str:
     """`score` is what `eval` gives for the test rows, if there are any."""
     model, blocks = result.model, []
+    footprint = planned_footprint(model, board)
     summary = {"Network": model_fields(model)["Network"]}
     if result.losses:
         blocks.append(charts.curve("Learning curve", result.losses, "epoch", "training loss"))

@@ -1,18 +1,27 @@
+from __future__ import annotations
+
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgetrain.cli import options
+from edgetrain.cli.board_option import board_option
 from edgetrain.cli.sparse_options import sparse_options
 from edgetrain.sparse.options import SparseOptions
+
+if TYPE_CHECKING:
+    from firmware_gen.board import Board
+
+_MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when --hidden is not given
 
 
 @click.command("train", epilog="Example: edgetrain train digits --flash 4KiB -o digits.safetensors")
 @options.data_argument
 @options.model_output_option
 @options.limit_options
+@board_option("Sets the limits to what this board leaves.", required=False)
 @click.option(
     "--task",
     type=click.Choice(("classify", "regress"), case_sensitive=False),
@@ -22,6 +31,7 @@ from edgetrain.sparse.options import SparseOptions
 @options.test_options
 @sparse_options
 @options.checkpoint_options
+@click.option("--report", type=options.PATH, metavar="FILE.html", help="Write a page of charts.")
 @options.json_option
 def command(
     data: str,
@@ -29,10 +39,12 @@ def command(
     budget: int | None,
     flash: int | None,
     ram: int | None,
+    board: Board | None,
     test: str | None,
     test_fraction: float,
     checkpoint: Path | None,
     resume: bool,
+    report: Path | None,
     as_json: bool,
     **rest: Any,
 ) -> None:
@@ -44,24 +56,37 @@ def command(
     from edgetrain.cli.training import cost_fields, overseen, summary
     from edgetrain.data.options import ReadOptions
     from edgetrain.data.prepare import prepare
-    from edgetrain.files import check_distinct
+    from edgetrain.files import check_distinct, check_writable, write_file
     from edgetrain.memory.limits import Limits
     from edgetrain.model.file import save_model
     from edgetrain.report.sparse import headline, model_fields
     from edgetrain.report.terminal import print_fields, print_json
     from edgetrain.sparse.evaluate import evaluate
     from edgetrain.sparse.train import train
+    from firmware_gen.fit import board_limits
+    from firmware_gen.sparse import extras
 
     reading = ReadOptions(**{f.name: rest.pop(f.name) for f in dataclasses.fields(ReadOptions)})
     chosen = SparseOptions(**{name: value for name, value in rest.items() if value is not None})
     check_distinct(output, data, test)
+    if report:
+        check_distinct(report, data, test, output, checkpoint)
+        check_writable(report)
     with overseen(output, checkpoint, resume) as oversight:
         rows = prepare(data, reading, test, test_fraction, chosen.seed)
-        result = train(rows.train, chosen, Limits(budget, flash, ram), oversight)
+        limits = Limits(budget, flash, ram)
+        if board:
+            layers = _MOST_LAYERS_CHOSEN if chosen.hidden is None else len(chosen.hidden) + 1
+            limits = board_limits(board, limits, extras(layers, rows.train.schema.outputs))
+        result = train(rows.train, chosen, limits, oversight)
         origin = {**result.model.origin, "data": rows.fingerprint}
         model = dataclasses.replace(result.model, origin=origin)
         save_model(model, output)
     figures = summary(result, evaluate(model, rows.test) if rows.test else None)
+    if report:
+        from edgetrain.report.training_page import training_page
+
+        write_file(report, training_page(output.name, result, figures["test"], board))
     if as_json:
         print_json(figures)
     else:

@@ -1,0 +1,97 @@
+"""From data to a running board, by the commands that a user types."""
+
+import base64
+import shutil
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from edgetrain.memory.limits import Limits
+from firmware_gen.board import load_board
+from firmware_gen.fit import board_limits
+from tests.chips import MICROCONTROLLERS, ready_board
+
+QUICK = ("--method", "set", "--epochs", 8)
+
+
+@pytest.mark.parametrize("board", MICROCONTROLLERS)
+def test_digits_train_for_a_board_and_run_on_it(cli, board):
+    ready_board(board)
+    trained = cli.json("train", "digits", "--board", board, *QUICK, "-o", "model")
+    assert trained["test"]["accuracy"] > 0.9
+    verified = cli.json("verify", "model", "digits", "--board", board, "--limit", 25)
+    assert (verified["samples"], verified["mismatches"]) == (25, 0)
+    assert verified.get("instructions", verified.get("cycles")) > trained["weights"]
+    footprint = cli.json("footprint", "model", "--board", board)
+    measured = footprint["measured"]
+    assert footprint["fits"]
+    assert measured["model_flash_bytes"] == footprint["flash_bytes"] == trained["flash_bytes"]
+    assert measured["model_ram_bytes"] == footprint["ram_bytes"] == trained["ram_bytes"]
+    for size, ceiling in footprint["predicted"].items():
+        assert 0 < measured[size] <= ceiling
+
+
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+def test_a_model_that_fills_the_uno_still_runs(cli, precision):
+    ready_board("arduino-uno")
+    uno = ("--board", "arduino-uno")
+    shape = ("--hidden", "200,100,100,90,80", "--precision", precision, "--epochs", 0)
+    assert cli.json("train", "digits", *uno, *shape, "-o", "model")["flash_bytes"] > 20_000
+    assert cli.json("verify", "model", "digits", *uno, "--limit", 3)["mismatches"] == 0
+
+
+def test_a_board_sets_limits_and_tighter_ones_stand():
+    uno, pi = load_board("arduino-uno"), load_board("pi-zero-2w")
+    room = board_limits(uno, Limits(), (0, 0))
+    assert board_limits(uno, Limits(5, 2000, 10**6), (0, 0)) == Limits(5, 2000, room.ram)
+    assert board_limits(pi, Limits(), (0, 0)) == Limits(budget=128 << 20)
+    assert board_limits(load_board("host"), Limits(), (0, 0)) == Limits()
+
+
+def test_the_demo_falls_back_to_this_machine(cli, monkeypatch):
+    which = shutil.which
+    monkeypatch.setattr("shutil.which", lambda tool: None if "arm" in tool else which(tool))
+    result = cli.json("demo")
+    assert (result["board"], result["mismatches"]) == ("host", 0)
+    assert "qemu-system-arm" in cli.stderr
+    assert "install gcc-arm-none-eabi" in cli.error("demo", "--board", "microbit")
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text, self.charts = set(), "", {}
+        self.feed(Path(path).read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        attributes = dict(attributes)
+        assert "href" not in attributes
+        if "src" in attributes:
+            svg = base64.b64decode(attributes["src"].removeprefix("data:image/svg+xml;base64,"))
+            self.charts[attributes["alt"]] = list(ElementTree.fromstring(svg).itertext())
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_pages_are_self_contained_and_keep_text_as_text(cli):
+    labels, name = ["<script>a</script>", "$\\x{$ & é", "猫"], "<script>.safetensors"
+    values = np.random.default_rng(0).normal(size=(90, 2))
+    rows = (f"{a + 3 * (n % 3)},{b},{labels[n % 3]}" for n, (a, b) in enumerate(values))
+    Path("data.csv").write_text("\n".join(["a,b,kind", *rows]))
+    trained = cli.json("train", "data.csv", *QUICK, "-o", name, "--report", "training.html")
+    cli("footprint", name, "--board", "host", "--html", "footprint.html")
+    training, footprint = Page("training.html"), Page("footprint.html")
+    for page in (training, footprint):
+        assert "script" not in page.tags
+        assert name in page.text
+        assert f"{trained['flash_bytes']:,} B" in page.text
+        assert "layer0" in page.charts["Chart: Flash by part"]
+    assert set(labels) < set(training.charts["Chart: Confusion matrix of the test rows"])
+    assert {"Chart: Learning curve", "Chart: Degrees in layer0"} < training.charts.keys()
+    assert "destroy" in cli.error("train", "data.csv", "-o", name, "--report", "data.csv")
+    assert "destroy" in cli.error("footprint", name, "--html", name)
