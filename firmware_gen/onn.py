@@ -13,7 +13,7 @@ from firmware_gen.link import Link
 from firmware_gen.text import shipped
 
 TEMPLATE = "onn"
-TOLERANCE = 1e-3  # of brightness from 0 to 1: a quarter of a grey level
+TOLERANCE = 1e-3  # of the range from black to white
 
 # Bytes of (flash, RAM) beyond a board's overhead. The RAM is stack: the window, and libm's frames.
 RUNTIME_BYTES, OPERATOR_BYTES, LAYER_BYTES = (3072, 512), (7168, 640), (160, 56)
@@ -41,10 +41,10 @@ def template_values(model: Model[OnnSpec]) -> dict[str, object]:
     return {"constants": {k: np.float32(v) for k, v in asdict(model.spec.constants).items()}}
 
 
-def firmware_extras(spec: OnnSpec) -> tuple[int, int]:
+def firmware_extras(spec: OnnSpec, any_sets: bool = False) -> tuple[int, int]:
     require_row_by_row(spec)
     parts = [RUNTIME_BYTES, *[LAYER_BYTES] * len(spec.layers)]
-    if _has_operators(spec):
+    if any_sets or _has_operators(spec):
         parts.append(OPERATOR_BYTES)
     return sum(flash for flash, _ in parts), sum(ram for _, ram in parts)
 
@@ -55,7 +55,7 @@ def dense_plan(spec: OnnSpec) -> None:
 
 def probes(model: Model[OnnSpec]) -> np.ndarray:
     spec = model.spec
-    return np.random.default_rng(0).random((1, spec.height, spec.width, spec.channels), np.float32)
+    return np.random.default_rng(0).integers(0, 256, (1, spec.height, spec.width, spec.channels))
 
 
 def run_picture(link: Link, spec: OnnSpec, picture: np.ndarray) -> np.ndarray | None:
@@ -74,8 +74,8 @@ def run_picture(link: Link, spec: OnnSpec, picture: np.ndarray) -> np.ndarray | 
 
 
 def agreement(link: Link, model: Model[OnnSpec], samples: np.ndarray) -> Iterator[bool]:
-    """`samples` is (pictures, rows, columns, channels), from 0 to 1."""
+    """`samples` is (pictures, rows, columns, channels), from 0 to 255."""
     for picture in samples:
         found = run_picture(link, model.spec, picture)
-        expected = reference.forward(model.spec, model.arrays, picture)
-        yield found is not None and bool(np.abs(found - expected).max() <= TOLERANCE)
+        expected = reference.forward(model.spec, model.arrays, picture / 255)
+        yield found is not None and bool(np.abs(found / 255 - expected).max() <= TOLERANCE)

@@ -71,3 +71,21 @@ def emulate_command(*arguments):
             yield process, process.stdout.readline().strip()
         finally:
             process.terminate()
+
+
+def build_sketch(folder, name, fqbn):
+    """Builds the example of the library in folder/libraries, and returns the firmware's folder."""
+    (build := folder / "build").mkdir()
+    run(
+        "arduino-builder",
+        *("-hardware", "/usr/share/arduino/hardware", "-hardware", "/usr/share/arduino-builder"),
+        *("-tools", "/usr/bin", "-libraries", folder / "libraries", "-build-path", build),
+        *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
+        *(
+            "-fqbn",
+            f"arduino:avr:{fqbn}",
+            folder / "libraries" / name / "examples/Predict/Predict.ino",
+        ),
+    )
+    (build / "Predict.ino.hex").rename(build / "firmware.hex")
+    return build

@@ -1,5 +1,6 @@
 """`eval`, `predict`, `info` and the samples of `verify` for operational networks."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from edgetrain.model.model import Model
 from edgetrain.report.onn import headline, model_fields
 from edgetrain.report.progress import counted
 from edgetrain.report.terminal import print_fields, print_json
+
+MOST_PIXELS_IN_JSON = 1_000_000
 
 
 def _refuse_table_options(options: dict[str, Any]) -> None:
@@ -95,11 +98,15 @@ def predict(model: Model, data: str, output: Path | None, as_json: bool, **optio
     for picture, path in zip(pictures, paths, strict=True):
         require_suitable(model.spec, picture)
         check_writable(path)
-    predictor = Predictor(model)
+    predictor, outputs = Predictor(model), []
+    listed = as_json and sum(math.prod(p.shape[:2]) for p in pictures) <= MOST_PIXELS_IN_JSON
     for n in counted(range(len(pictures))):
-        write_png(paths[n], predictor.picture(load_as(pictures[n], model.spec.channels)))
+        pixels = load_as(pictures[n], model.spec.channels)
+        write_png(paths[n], predictor.picture(pixels))
+        if listed:
+            outputs.append((255 * predictor.brightness(pixels)).ravel().tolist())
     if as_json:
-        print_json({"samples": len(paths), "predictions": list(map(str, paths))})
+        print_json({"predictions": list(map(str, paths)), "outputs": outputs if listed else None})
     else:
         print_fields(
             {"Wrote": paths[0] if len(paths) == 1 else f"{len(paths):,} files to {output}"}
@@ -129,6 +136,6 @@ def chip_samples(
         pixels = load_as(pictures[n], spec.channels)
         top, left = (pixels.shape[0] - spec.height) // 2, (pixels.shape[1] - spec.width) // 2
         middle = pixels[top : top + spec.height, left : left + spec.width]
-        return (noise.added_to(middle) if noise else middle)[None] / np.float32(255)
+        return (noise.added_to(middle) if noise else middle)[None]
 
     return map(sample, counted(range(len(pictures))))

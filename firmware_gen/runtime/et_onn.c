@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#define MID_GREY 127.5f /* 0 inside the network, where black is -1 and white 1 */
+
 /* An upsampled input is kept as it was made, and repeated as it is read. */
 static unsigned halved(const et_onn_layer *layer)
 {
@@ -127,7 +129,7 @@ static int feed(const et_onn *network, const et_onn_rows *rows)
         if (!isfinite(row[n])) {
             return ET_ERROR_NOT_FINITE;
         }
-        row[n] = 2.0f * held_within(row[n], 0.0f, 1.0f) - 1.0f;
+        row[n] = (held_within(row[n], 0.0f, 255.0f) - MID_GREY) / MID_GREY;
     }
     for (size_t n = start; n-- > 0;) {
         row[n] = edge ? row[n + channels] : 0.0f;
@@ -142,7 +144,7 @@ static int emit(const et_onn *network, et_onn_layer *last, const et_onn_rows *ro
 {
     compute_row(network, last, network->output, 0);
     for (size_t n = 0; n < (size_t)network->width * last->outputs; n++) {
-        network->output[n] = 0.5f * network->output[n] + 0.5f;
+        network->output[n] = MID_GREY * network->output[n] + MID_GREY;
     }
     return rows->write(rows->context, last->done++, network->output);
 }

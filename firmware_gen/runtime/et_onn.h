@@ -1,5 +1,5 @@
 /* Operational neural networks, row by row: memory grows with a picture's width, not its area.
- * A row holds brightness from 0 to 1, with the channels of a pixel next to each other.
+ * A row holds pixel values from 0 to 255, with the channels of a pixel next to each other.
  * This file and its siblings may go into any firmware, open or closed. */
 #ifndef ET_ONN_H
 #define ET_ONN_H

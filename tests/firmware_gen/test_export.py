@@ -16,7 +16,7 @@ from firmware_gen.elf import read_elf
 from firmware_gen.emulator import emulated
 from firmware_gen.export import export_c
 from firmware_gen.text import c_name
-from tests.chips import need, normal_rows, ready_board, run
+from tests.chips import build_sketch, normal_rows, ready_board, run
 from tests.random_models import random_model
 
 AWKWARD = ('say "hi"', "*/ x /*", "??/", "<script>", "café\\", "7up", "int", "a\nb", "%s", "")
@@ -121,20 +121,11 @@ def test_cmake_builds_the_export(tmp_path):
     ],
 )
 def test_the_arduino_example_answers_in_simavr(cli, tmp_path, name, fqbn, shape):
-    need("arduino-builder")
     board, model = ready_board(name), random_model(**shape)
     save_model(model, "m")
     cli("export", "m", "--format", "arduino", "--name", "gesture", "-o", "library.zip")
     zipfile.ZipFile("library.zip").extractall("libraries")
-    (build := tmp_path / "build").mkdir()
-    run(
-        "arduino-builder",
-        *("-hardware", "/usr/share/arduino/hardware", "-hardware", "/usr/share/arduino-builder"),
-        *("-tools", "/usr/bin", "-libraries", tmp_path / "libraries", "-build-path", build),
-        *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
-        *("-fqbn", f"arduino:avr:{fqbn}", "libraries/gesture/examples/Predict/Predict.ino"),
-    )
-    (build / "Predict.ino.hex").rename(build / "firmware.hex")
+    build = build_sketch(tmp_path, "gesture", fqbn)
     rows, network = normal_rows(model, 3).round(1), Network(model)
     with emulated(board, build) as chip, serial.Serial(chip.port, timeout=1) as port:
         port.readline()  # "ready", unless that came before the port was open

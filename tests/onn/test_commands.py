@@ -43,10 +43,11 @@ def test_train_eval_predict_and_info_agree(cli):
         "out/p0.png",
         "out/p1.png",
     ]
-    model = load_model("m")
+    model, listed = load_model("m"), cli.json("predict", "m", "new", "-o", "out")["outputs"]
     for source, output in zip(read_pictures("new"), read_pictures("out"), strict=True):
         expected = 255 * reference.forward(model.spec, model.arrays, source.load() / 255)
         np.testing.assert_allclose(output.load(), expected, atol=0.51)
+        np.testing.assert_allclose(listed.pop(0), expected.ravel(), atol=1e-3)
 
 
 def test_the_contact_sheet_shows_input_output_and_target(cli):

@@ -1,10 +1,12 @@
 """Exported operational networks against plain NumPy: under the sanitizers, and on boards."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+import serial
 from hypothesis import given, settings
 from msgspec.structs import replace
 
@@ -14,12 +16,13 @@ from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import SETS
 from edgetrain.onn import reference
 from firmware_gen.elf import read_elf
-from firmware_gen.export import export_c
+from firmware_gen.emulator import emulated
+from firmware_gen.export import export_arduino, export_c
 from firmware_gen.fit import predict_sizes
 from firmware_gen.project import ELF, built
 from firmware_gen.tables import symbols
 from firmware_gen.verify import verify_built
-from tests.chips import MICROCONTROLLERS, ready_board, run
+from tests.chips import MICROCONTROLLERS, build_sketch, ready_board, run
 from tests.onn.networks import random_model, random_pixels, scenes, spec_of
 from tests.onn.specs import specs
 
@@ -37,7 +40,11 @@ ON_BOARDS = {
 
 
 def pictures_for(spec, count=2):
-    return np.stack([random_pixels(spec, seed) for seed in range(count)]) / np.float32(255)
+    return np.stack([random_pixels(spec, seed) for seed in range(count)]).astype(np.float32)
+
+
+def in_python(model, picture):
+    return 255 * reference.forward(model.spec, model.arrays, picture / 255)
 
 
 def run_in_c(model, pictures, compiler=("cc", *SANITIZED)):
@@ -54,8 +61,8 @@ def assert_same_as_python(model, **options):
     pictures = pictures_for(model.spec)
     found = run_in_c(model, pictures, **options)
     assert found["status"].tolist() == [0, 0]
-    expected = [reference.forward(model.spec, model.arrays, picture) for picture in pictures]
-    np.testing.assert_allclose(found["output"], expected, atol=2e-5)
+    expected = [in_python(model, picture) for picture in pictures]
+    np.testing.assert_allclose(found["output"], expected, atol=2e-3)
 
 
 @pytest.mark.parametrize(
@@ -76,14 +83,28 @@ def test_the_reference_shape():
     assert_same_as_python(random_model(spec_of(*layers, height=23, width=25, padding="zero")))
 
 
+def test_the_arduino_sketch_filters_a_picture(tmp_path):
+    board, model = ready_board("arduino-uno"), random_model(ON_BOARDS["self-onn"])
+    export_arduino(model, tmp_path / "model.zip")
+    shutil.unpack_archive(tmp_path / "model.zip", tmp_path / "libraries")
+    build = build_sketch(tmp_path, "model", "uno")
+    picture, rows = random_pixels(model.spec), []
+    with emulated(board, build) as chip, serial.Serial(chip.port, timeout=30) as port:
+        port.write(picture.tobytes())  # small enough for the sketch's receive buffer
+        for _ in picture:
+            port.read_until(b"W")
+            rows.append(list(port.read(model.spec.width)))
+    np.testing.assert_allclose(rows, in_python(model, picture)[..., 0], atol=0.51)
+
+
 def test_bad_pixels_are_reported_and_others_held_in_range():
     model = random_model(spec_of((3, (3, 3)), (3, (0,))))
     pictures = pictures_for(model.spec, 3)
     pictures[:, 4, 4, 0] = np.nan, np.inf, 1e9
     found = run_in_c(model, pictures)
     assert found["status"].tolist() == [-2, -2, 0]
-    expected = reference.forward(model.spec, model.arrays, pictures[2].clip(0, 1))
-    np.testing.assert_allclose(found["output"][2], expected, atol=1e-5)
+    expected = in_python(model, pictures[2].clip(0, 255))
+    np.testing.assert_allclose(found["output"][2], expected, atol=2e-3)
 
 
 def test_ram_follows_the_width_alone():
@@ -129,6 +150,15 @@ def test_the_default_network_fits_a_cortex_m4_in_32_kib(cli):
     assert (verified["samples"], verified["mismatches"]) == (1, 0)
     np.savez("small.npz", images=scenes(1))
     assert "the chip takes 60x60" in cli.error("verify", "m", "small.npz", "--board", "mps2-an386")
+
+
+def test_a_board_sizes_the_network(cli):
+    ready_board("stm32vldiscovery")
+    np.savez("scenes.npz", images=scenes(1, 60, 60))
+    options = ("--noise", "gaussian:0.1", "--epochs", 1, "--board", "stm32vldiscovery")
+    trained = cli.json("onn", "train", "scenes.npz", "-o", "m", *options)
+    assert 1 < len(trained["layers"][0]["sets"]) < 8
+    assert cli.json("footprint", "m", "--board", "stm32vldiscovery")["fits"]
 
 
 @pytest.mark.parametrize(

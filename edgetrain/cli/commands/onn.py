@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from edgetrain.cli import onn_options, options
+from edgetrain.cli.board_option import board_option
 
 _shared_options = options.stacked(
     click.argument("inputs"),
@@ -13,6 +14,7 @@ _shared_options = options.stacked(
     options.test_options,
     click.option("--test-targets", metavar="TARGETS", help="The targets of the --test pictures."),
     options.limit_options,
+    board_option("Take the limits from this board.", required=False),
     onn_options.network_options,
     options.checkpoint_options,
     options.json_option,
