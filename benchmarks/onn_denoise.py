@@ -1,0 +1,117 @@
+"""The default denoiser beside filters, and on an emulated Cortex-M4.
+
+    python benchmarks/onn_denoise.py FOLDER
+
+FOLDER holds natural60.npz (`images`: 1,000 of 60x60). The first 100 pictures train the network and
+tune the filters; the other 900 score them, all with the same noise.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from edgetrain.data.pictures import from_array
+from edgetrain.data.pictures_paired import Noise, Pair, with_noise
+from edgetrain.model.file import load_model
+from edgetrain.onn.inference import Predictor
+from edgetrain.report.terminal import print_table
+from firmware_gen.board import load_board
+from firmware_gen.emulator import emulated
+from firmware_gen.link import connected
+from firmware_gen.onn import run_picture
+from firmware_gen.project import built
+
+BOARD, PICTURES_ON_BOARD = "mps2-an386", 5
+
+Filter = Callable[[np.ndarray], np.ndarray]
+
+
+def unsaturated_mean(noisy: np.ndarray, sigma: float) -> np.ndarray:
+    """Keeps a pixel that is neither black nor white, and fills the others from such neighbours."""
+    kept = (noisy > 0) & (noisy < 255)
+    sums, shares = (ndimage.gaussian_filter(a, sigma, radius=4) for a in (noisy * kept, kept * 1.0))
+    return np.where(kept | (shares == 0), noisy, sums / np.maximum(shares, 1e-300))
+
+
+SIGMAS = np.arange(3, 16) / 10
+FILTERS: dict[str, dict[str, list[Filter]]] = {
+    "salt-pepper:0.4": {
+        "median filter": [partial(ndimage.median_filter, size=size) for size in (3, 5, 7)],
+        "weighted mean of unsaturated neighbours": [
+            partial(unsaturated_mean, sigma=sigma) for sigma in SIGMAS
+        ],
+    },
+    "gaussian:0.1": {
+        "Gaussian blur": [partial(ndimage.gaussian_filter, sigma=sigma) for sigma in SIGMAS]
+    },
+}
+
+
+def snr(function: Filter, pairs: Sequence[Pair]) -> float:
+    scores = []
+    for noisy, clean in (pair.load(1, 1) for pair in pairs):
+        error = function(noisy[..., 0].astype(float)) - clean[..., 0]
+        scores.append(10 * np.log10(clean.var() / np.mean(error**2)))
+    return float(np.mean(scores))
+
+
+def edgetrain(*arguments: object) -> dict[str, Any]:
+    command = [sys.executable, "-m", "edgetrain", *map(str, arguments), "--json"]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def report_board(path: Path, pairs: Sequence[Pair]) -> None:
+    model, board, differences = load_model(path), load_board(BOARD), []
+    with (
+        built(model, board) as firmware,
+        emulated(board, firmware) as emulation,
+        connected(emulation.port) as link,
+    ):
+        for noisy, _ in (pair.load(1, 1) for pair in pairs[:PICTURES_ON_BOARD]):
+            found = run_picture(link, model.spec, noisy)
+            differences.append(np.abs(found - 255 * Predictor(model).brightness(noisy)).max())
+    instructions = link.network_ticks / board.emulator.ticks_per_instruction / len(differences)
+    print(f"{instructions:,.0f} instructions a picture")
+    print(f"Emulated {BOARD}: largest difference from Python {max(differences):.1e} of 255")
+    print(edgetrain("footprint", path, "--board", BOARD)["measured"], "\n")
+
+
+def main() -> None:
+    images = np.load(Path(sys.argv[1], "natural60.npz"))["images"]
+    with tempfile.TemporaryDirectory() as name:
+        train, test, model = (Path(name, file) for file in ("train.npz", "test.npz", "model"))
+        np.savez(train, images=images[:100])
+        np.savez(test, images=images[100:])
+        for noise, filters in FILTERS.items():
+            seen, unseen = (
+                with_noise(from_array(part), Noise.parse(noise)) for part in np.split(images, [100])
+            )
+            started = time.perf_counter()
+            options = ("--noise", noise, "--test", test, "--budget", "8MiB", "-o", model)
+            result = edgetrain("onn", "train", train, *options)
+            seconds = time.perf_counter() - started
+            rows = [("no filter", snr(np.asarray, unseen))]
+            for title, settings in filters.items():
+                rows.append((title, snr(max(settings, key=partial(snr, pairs=seen)), unseen)))
+            rows.append((f"edgetrain, {result['weights']:,} weights", result["test"]["snr_db"]))
+            print_table((noise, "Test SNR, dB"), [(title, f"{db:.2f}") for title, db in rows])
+            print(
+                f"{result['seconds']:.1f} s of training ({seconds:.1f} s for the whole command) in "
+                f"{result['training_bytes']:,} B; {result['flash_bytes']:,} B of flash, "
+                f"{result['ram_bytes']:,} B of RAM\n"
+            )
+            if noise.startswith("salt"):
+                report_board(model, unseen)
+
+
+if __name__ == "__main__":
+    main()
