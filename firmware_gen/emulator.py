@@ -7,9 +7,10 @@ import subprocess
 import sys
 import tempfile
 import tty
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from edgetrain.errors import EdgetrainError, OptionError
@@ -66,8 +67,9 @@ def _command(board: Board, firmware: Path | None, scratch: Path) -> list[str]:
     return [str(firmware / ELF)]
 
 
-def _die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+def _die_with_parent() -> Callable[[], object]:
+    """Looked up before the fork, where another thread cannot be holding the loader's lock."""
+    return partial(ctypes.CDLL(None).prctl, _PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 @contextmanager
@@ -88,7 +90,7 @@ def emulated(board: Board, firmware: Path | None) -> Iterator[Emulation]:
                 stdout=uart,
                 stderr=log,
                 start_new_session=True,  # Ctrl-C is for us to handle
-                preexec_fn=_die_with_parent if sys.platform == "linux" else None,
+                preexec_fn=_die_with_parent() if sys.platform == "linux" else None,
             )
         stack.callback(process.wait)
         stack.callback(process.kill)

@@ -104,4 +104,5 @@ def agreement(link: Link, model: Model[SparseSpec], samples: np.ndarray) -> Iter
             near_ties = np.flatnonzero(sums >= sums.max() - tolerance)
             winners = near_ties if tolerance else near_ties[:1]
             right_class = result in winners and label == _label_bytes(classes[result])
-        yield right_class and np.allclose(outputs, expected, rtol=tolerance, atol=tolerance)
+        allowed = tolerance * np.maximum(1, np.abs(expected))
+        yield right_class and bool((np.abs(outputs - expected) <= allowed).all())
