@@ -10,7 +10,11 @@ SMALL_SETS = ("lung_discrete.mat", "TOX_171.mat", "COIL20.mat")  # from scikit-f
 RED_WINE = "winequality-red.csv"  # UCI Wine Quality
 
 
-def find_data(folder: Path, name: str) -> Dataset:
+def find_file(folder: Path, name: str) -> Path:
     for path in folder.rglob(name):
-        return read_data(path).train
+        return path
     raise SystemExit(f"there is no {name} under {folder}")
+
+
+def find_data(folder: Path, name: str) -> Dataset:
+    return read_data(find_file(folder, name)).train

@@ -1,7 +1,9 @@
 """Sizes and durations, as users type and read them."""
 
 import re
+from collections.abc import Mapping
 from fractions import Fraction
+from typing import NamedTuple
 
 from edgetrain.errors import OptionError
 
@@ -10,10 +12,17 @@ _BYTES = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmg", start=1)
     for suffix, base in (("", 1024), ("ib", 1024), ("b", 1000))
 }
-_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+_SECONDS: dict[str, int | Fraction] = {
+    "": 1,
+    "ms": Fraction(1, 1000),
+    "s": 1,
+    "m": 60,
+    "min": 60,
+    "h": 3600,
+}
 
 
-def _quantity(text: str, units: dict[str, int], expected: str) -> Fraction:
+def _quantity(text: str, units: Mapping[str, int | Fraction], expected: str) -> Fraction:
     match = re.fullmatch(r"(\d{1,15}(?:\.\d{0,15})?|\.\d{1,15})\s*([a-z]*)", text.strip().lower())
     if not match or match[2] not in units:
         raise OptionError(f"{text!r} is not {expected}")
@@ -27,6 +36,26 @@ def parse_size(text: str) -> int:
 
 def parse_seconds(text: str) -> float:
     return float(_quantity(text, _SECONDS, "a duration: write it like 90, 90s, 5min or 2h"))
+
+
+class Span(NamedTuple):
+    """A stretch of a recording."""
+
+    size: float
+    in_seconds: bool = False
+
+    def samples(self, rate: float | None) -> int:
+        if self.in_seconds and not rate:
+            raise OptionError("the data does not give its rate; pass --rate, or count in samples")
+        return max(1, round(self.size * (rate if self.in_seconds and rate else 1)))
+
+
+def parse_span(text: str) -> Span:
+    expected = "a length: write it like 100 for samples, or like 1.5s or 500ms"
+    size, in_seconds = _quantity(text, _SECONDS, expected), text.strip()[-1].isalpha()
+    if not size or not (in_seconds or size.denominator == 1):
+        raise OptionError(f"{text!r} is not {expected}")
+    return Span(float(size), in_seconds)
 
 
 def format_size(size: int) -> str:

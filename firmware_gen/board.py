@@ -4,7 +4,7 @@ import difflib
 import importlib.resources
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
@@ -27,6 +27,14 @@ class Overhead(_Table, frozen=True):
     flash: Bytes
     ram: Bytes
     stack: Bytes
+
+
+class Extras(NamedTuple):
+    """Bytes that one kind of model adds to the overhead."""
+
+    flash: int = 0
+    ram: int = 0
+    stack: int = 0
 
 
 class Build(_Table, frozen=True):

@@ -9,6 +9,7 @@ from edgetrain.memory.plan import MemoryPlan
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from firmware_gen import onn, sparse
+from firmware_gen.board import Extras
 from firmware_gen.link import Link
 
 
@@ -26,8 +27,8 @@ class Family(Protocol):
     def template_values(self, model: Model) -> dict[str, object]:
         """What the templates use beyond the values in `export.c_files`."""
 
-    def firmware_extras(self, spec: Any) -> tuple[int, int]:
-        """Most bytes of flash and RAM that firmware needs beyond plan and board overhead."""
+    def firmware_extras(self, spec: Any) -> Extras:
+        """What firmware needs at most beyond the plan and the board's overhead."""
 
     def dense_plan(self, spec: Any) -> MemoryPlan | None:
         """The same network with every weight, if that is another one."""

@@ -6,7 +6,7 @@ from edgetrain.errors import LimitError
 from edgetrain.memory.chip import for_chip
 from edgetrain.memory.limits import Limits
 from edgetrain.model.model import Model
-from firmware_gen.board import Board
+from firmware_gen.board import Board, Extras
 from firmware_gen.families import family_of
 
 
@@ -29,11 +29,11 @@ class Sizes:
 def predict_sizes(model: Model, board: Board) -> Sizes:
     """Ceilings for the serial firmware."""
     exported, plan = for_chip(model)
-    flash, ram = family_of(model).firmware_extras(exported.spec)
+    flash, ram, stack = family_of(model).firmware_extras(exported.spec)
     return Sizes(
         plan.size("flash") + flash + board.overhead.flash,
         plan.size("ram") + ram + board.overhead.ram,
-        board.overhead.stack,
+        board.overhead.stack + stack,
     )
 
 
@@ -55,10 +55,10 @@ def _tighter(*limits: int | None) -> int | None:
     return min((limit for limit in limits if limit is not None), default=None)
 
 
-def board_limits(board: Board, given: Limits, extras: tuple[int, int]) -> Limits:
+def board_limits(board: Board, given: Limits, extras: Extras) -> Limits:
     """The tighter of what the user gave and what the board leaves beside a family's `extras`."""
-    flash = board.flash - board.overhead.flash - extras[0]
-    ram = board.ram - board.overhead.ram - board.overhead.stack - extras[1]
+    flash = board.flash - board.overhead.flash - extras.flash
+    ram = board.ram - board.overhead.ram - board.overhead.stack - extras.ram - extras.stack
     if min(flash, ram) <= 0:
         raise LimitError(f"{board.name} has no room beside the firmware; choose a larger board")
     if not board.is_microcontroller:

@@ -9,6 +9,7 @@ from edgetrain.memory.onn_chip import require_row_by_row
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.onn import reference
+from firmware_gen.board import Extras
 from firmware_gen.link import Link
 from firmware_gen.text import shipped
 
@@ -41,12 +42,12 @@ def template_values(model: Model[OnnSpec]) -> dict[str, object]:
     return {"constants": {k: np.float32(v) for k, v in asdict(model.spec.constants).items()}}
 
 
-def firmware_extras(spec: OnnSpec, any_sets: bool = False) -> tuple[int, int]:
+def firmware_extras(spec: OnnSpec, any_sets: bool = False) -> Extras:
     require_row_by_row(spec)
     parts = [RUNTIME_BYTES, *[LAYER_BYTES] * len(spec.layers)]
     if any_sets or _has_operators(spec):
         parts.append(OPERATOR_BYTES)
-    return sum(flash for flash, _ in parts), sum(ram for _, ram in parts)
+    return Extras(sum(flash for flash, _ in parts), sum(ram for _, ram in parts))
 
 
 def dense_plan(spec: OnnSpec) -> None:

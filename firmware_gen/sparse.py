@@ -8,19 +8,25 @@ from msgspec.structs import replace
 from edgetrain.memory.plan import MemoryPlan
 from edgetrain.memory.sparse_chip import TILE, sparse_chip_plan, stored_densely, tiles
 from edgetrain.model.model import Model
+from edgetrain.model.schema import Schema
 from edgetrain.model.sparse_spec import Layer, SparseSpec
+from edgetrain.sparse.features import whole_scaling
 from edgetrain.sparse.inference import Network
+from firmware_gen.board import Extras
 from firmware_gen.link import Link
 from firmware_gen.text import c_number, c_string, shipped
 
 TEMPLATE = "sparse"
 FLOAT_TOLERANCE = 1e-5
 LAYER_CODE_BYTES = 160  # to describe and call a layer on the Mega, where that takes most
+_WINDOW_CODE_AND_STACK, _ANOMALY_CODE = (4096, 224), 512  # the most on any board
 
 
 def runtime(spec: SparseSpec) -> dict[str, str]:
     kernels = ("et_int8.c", "et_dot.h") if spec.precision == "int8" else ("et_float.c",)
-    return shipped("runtime", "et.h", "et_table.h", "et_convert.c", "et_label.c", *kernels)
+    names = ["et.h", "et_table.h", "et_convert.c", "et_label.c", *kernels]
+    names += ["et_window.h", "et_window.c", "et_window_float.c"] if spec.features else []
+    return shipped("runtime", *names, *["et_anomaly.c"] * (spec.head == "anomaly"))
 
 
 def _label_bytes(label: str) -> bytes:
@@ -40,12 +46,22 @@ def tables(model: Model[SparseSpec]) -> dict[str, np.ndarray]:
             counts = np.bincount(targets * tiles(layer) + tile, minlength=cells)
             result[f"layer{n}.index"] = index.astype(np.uint8)
             result[f"layer{n}.count"] = counts.astype(np.uint8)
+    if spec.features and spec.precision == "int8":
+        scaling = whole_scaling(result["input.offset"], result["input.scale"])
+        result["input.offset"], result["input.scale"] = scaling
     result["labels"] = np.frombuffer(b"".join(map(_label_bytes, spec.schema.classes)), np.uint8)
     return result
 
 
 def _describe_inputs(model: Model[SparseSpec]) -> Iterator[str]:
     spec, arrays = model.spec, model.arrays
+    if spec.features:
+        for n, scaling in enumerate(
+            zip(arrays["channel.offset"], arrays["channel.scale"], strict=True)
+        ):
+            offset, scale = map(c_number, scaling)
+            yield f"{n} {c_string(spec.schema.column_name(n))}, offset {offset}, scale {scale}"
+        return
     own_codes = spec.precision == "int8" and not spec.shared_scaling
     columns = arrays["input.column"].tolist() if spec.selects_columns else range(spec.widths[0])
     slots = {column: slot for slot, column in enumerate(columns)}
@@ -60,16 +76,23 @@ def _describe_inputs(model: Model[SparseSpec]) -> Iterator[str]:
 
 
 def template_values(model: Model[SparseSpec]) -> dict[str, object]:
-    return {"int8": model.spec.precision == "int8", "inputs": list(_describe_inputs(model))}
+    return {
+        "int8": model.spec.precision == "int8",
+        "anomaly": model.spec.head == "anomaly",
+        "window": model.spec.schema.window,
+        "inputs": list(_describe_inputs(model)),
+    }
 
 
-def extras(layers: int, outputs: int) -> tuple[int, int]:
-    """Bytes of flash for each layer's call, and of RAM for the app's array of outputs."""
-    return LAYER_CODE_BYTES * layers, 4 * outputs
+def extras(layers: int, schema: Schema) -> Extras:
+    """Each layer's call, the app's array of outputs, and the code and stack for any features."""
+    code, stack = _WINDOW_CODE_AND_STACK if schema.window else (0, 0)
+    code += _ANOMALY_CODE * (schema.task == "anomaly")
+    return Extras(LAYER_CODE_BYTES * layers + code, 4 * schema.outputs, stack)
 
 
-def firmware_extras(spec: SparseSpec) -> tuple[int, int]:
-    return extras(len(spec.layers), spec.schema.outputs)
+def firmware_extras(spec: SparseSpec) -> Extras:
+    return extras(len(spec.layers), spec.schema)
 
 
 def dense_plan(spec: SparseSpec) -> MemoryPlan:
@@ -80,6 +103,11 @@ def dense_plan(spec: SparseSpec) -> MemoryPlan:
 def probes(model: Model[SparseSpec]) -> np.ndarray:
     """Made-up rows that span the range of the inputs."""
     spec, arrays = model.spec, model.arrays
+    if spec.features:
+        shape = (2, spec.schema.inputs // spec.schema.channels, spec.schema.channels)
+        codes = np.random.default_rng(0).uniform(-1000, 1000, shape)
+        scale = np.where(arrays["channel.scale"] == 0, 1, arrays["channel.scale"])
+        return (codes / scale + arrays["channel.offset"]).reshape(2, -1).astype(np.float32)
     low, high = (0, 255) if spec.precision == "int8" else (-1, 1)
     scaled = np.random.default_rng(0).uniform(low, high, (2, spec.widths[0]))
     scale = np.where(arrays["input.scale"] == 0, 1, arrays["input.scale"])

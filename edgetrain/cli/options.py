@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from edgetrain.errors import OptionError
-from edgetrain.units import parse_seconds, parse_size
+from edgetrain.units import parse_seconds, parse_size, parse_span
 
 Decorator = Callable[[Any], Any]
 
@@ -35,6 +35,7 @@ def _parse_counts(text: str) -> tuple[int, ...]:
 PATH = click.Path(path_type=Path, readable=False)  # whoever opens it explains what is wrong
 SIZE = Parsed("size", parse_size)
 DURATION = Parsed("time", parse_seconds)
+SPAN = Parsed("length", parse_span)
 COUNTS = Parsed("n,n", _parse_counts)
 NAMES = Parsed("a,b", lambda text: tuple(n.strip() for n in text.split(",") if n.strip()))
 
@@ -61,6 +62,21 @@ reading_options = stacked(
     click.option("--ignore", type=NAMES, default=(), help="Columns to leave out."),
     click.option("--encoding", default="utf-8", help="Of a table. Default: utf-8."),
     click.option("--decimal", type=click.Choice(".,"), help="A table's decimal mark, if unclear."),
+    click.option(
+        "--missing",
+        type=click.Choice(("refuse", "drop", "fill")),
+        default="refuse",
+        help="For an empty cell: refuse (default), drop its row, or fill in the value above.",
+    ),
+    click.option("--group", metavar="COLUMN", help="Rows with one value here stay together."),
+    click.option(
+        "--rate", type=click.FloatRange(1e-6, 1e9), metavar="HZ", help="Samples a second."
+    ),
+)
+
+window_options = stacked(
+    click.option("--window", type=SPAN, help="Samples, or a time like 1.5s; 1 for plain rows."),
+    click.option("--hop", type=SPAN, help="From one window to the next. Default: about half."),
 )
 
 limit_options = stacked(

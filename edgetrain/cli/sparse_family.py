@@ -57,7 +57,7 @@ def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
     }
     fields = {
         "Task": f"{schema.task} {some_of(schema.targets)}",
-        "Inputs": f"{schema.inputs}" + (f": {some_of(schema.columns)}" if schema.columns else ""),
+        "Inputs": f"{schema.channels}" + (f": {some_of(schema.columns)}" if schema.columns else ""),
     }
     if schema.classes:
         fields["Classes"] = some_of(schema.classes)

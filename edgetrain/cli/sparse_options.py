@@ -4,7 +4,8 @@ from typing import get_args
 
 import click
 
-from edgetrain.cli.options import COUNTS, DURATION, Decorator, stacked
+from edgetrain.cli.options import COUNTS, DURATION, NAMES, Decorator, stacked
+from edgetrain.model.feature_spec import GROUPS
 from edgetrain.sparse import options
 
 
@@ -41,6 +42,8 @@ sparse_options = stacked(
     _number("--p", float, "Chance that sf2sw and sw2sw move a link. Default: 0.02."),
     _number("--rewire-every", int, "Steps between rewirings; 0 for once an epoch."),
     _choice("--regrow", options.Regrowth, "What a new weight starts at. Default: zero."),
+    click.option("--features", type=NAMES, help=f"Of each window; any of {','.join(GROUPS)}."),
+    _number("--false-alarms", float, "Share of normal data to flag. Default: 0.01."),
     _number("--seed", int, "Default: 0."),
     _number("--threads", int, "Cores to share each batch among. Default: 1."),
     click.option("--time-limit", type=DURATION, help="Ends auto's search, as in 90s or 5min."),

@@ -12,8 +12,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from edgetrain.data.dataset import Chunk, Rows
 from edgetrain.data.row_file import chunk_rows
+from edgetrain.data.rows import Block, Rows
 from edgetrain.errors import DataError
 from edgetrain.model.schema import MAX_WIDTH
 
@@ -38,7 +38,7 @@ def _streamed(file: IO[bytes] | gzip.GzipFile, dtype: np.dtype, shape: tuple[int
     return _Array(shape, take)
 
 
-def _chunks(name: str, x: _Array, y: _Array | None) -> Iterator[Chunk]:
+def _chunks(name: str, x: _Array, y: _Array | None) -> Iterator[Block]:
     if not x.shape or (y and y.shape[:1] != x.shape[:1]):
         shapes = f"X is {x.shape}" + (f" and y is {y.shape}" if y else "")
         raise DataError(f"in {name}, {shapes}; give them one row for each sample")
@@ -48,11 +48,13 @@ def _chunks(name: str, x: _Array, y: _Array | None) -> Iterator[Chunk]:
     for start in range(0, x.shape[0], rows := chunk_rows(width)):
         stop = min(start + rows, x.shape[0])
         targets = y.take(start, stop) if y else np.empty((stop - start, 0))
-        yield x.take(start, stop).reshape(stop - start, -1), targets.reshape(stop - start, -1)
+        yield Block(
+            x.take(start, stop).reshape(stop - start, -1), targets.reshape(stop - start, -1)
+        )
 
 
 @contextmanager
-def _reading(path: Path, kind: str, *more_errors: type[Exception]) -> Iterator[None]:
+def reading(path: object, kind: str, *more_errors: type[Exception]) -> Iterator[None]:
     damage = _DAMAGE + more_errors
     try:
         yield
@@ -89,31 +91,41 @@ def _npy(archive: zipfile.ZipFile, key: str) -> _Array:
     return _streamed(file, dtype, shape)
 
 
-def npz_rows(path: Path, targets: bool) -> Rows:
-    def chunks() -> Iterator[Chunk]:
-        with _reading(path, "an .npz file", KeyError), zipfile.ZipFile(path) as archive:
-            keys = [name.removesuffix(".npy") for name in archive.namelist()]
+def npz_keys(path: Path) -> list[str]:
+    with reading(path, "an .npz file"), zipfile.ZipFile(path) as archive:
+        return [name.removesuffix(".npy") for name in archive.namelist()]
+
+
+def _wants_y(keys: Collection[str], targets: bool, optional: bool) -> bool:
+    return targets and (not optional or "y" in map(str.lower, keys))
+
+
+def npz_rows(path: Path, targets: bool, optional: bool) -> Rows:
+    keys = npz_keys(path)
+
+    def chunks() -> Iterator[Block]:
+        with reading(path, "an .npz file", KeyError), zipfile.ZipFile(path) as archive:
             x = _npy(archive, _key(path, keys, "X"))
-            y = _npy(archive, _key(path, keys, "y")) if targets else None
+            y = _npy(archive, _key(path, keys, "y")) if _wants_y(keys, targets, optional) else None
             yield from _chunks(str(path), x, y)
 
     return Rows(str(path), chunks())
 
 
-def mat_rows(path: Path, targets: bool) -> Rows:
+def mat_rows(path: Path, targets: bool, optional: bool) -> Rows:
     """Unlike the others, read whole: MATLAB stores column by column."""
     import scipy.io
     import scipy.sparse
 
     errors = (scipy.io.matlab.MatReadError, NotImplementedError, OSError, IndexError, TypeError)
-    with _reading(path, "a MATLAB file saved with -v7", *errors):
+    with reading(path, "a MATLAB file saved with -v7", *errors):
         content = {k: v for k, v in scipy.io.loadmat(path).items() if not k.startswith("__")}
 
     def array(letter: str) -> np.ndarray:
         found = content[_key(path, content, letter)]
         return found.toarray() if scipy.sparse.issparse(found) else found
 
-    x, y = array("X"), array("y") if targets else None
+    x, y = array("X"), array("y") if _wants_y(content, targets, optional) else None
     if y is not None and y.dtype.hasobject:  # a cell array of labels
         y = np.array([str(np.squeeze(cell)) for cell in y.flat])
     if y is not None and y.shape == (1, len(x)):
@@ -145,8 +157,8 @@ def idx_rows(folder: Path, parts: tuple[str, ...], targets: bool) -> Rows | None
     if images is None:
         return None
 
-    def chunks() -> Iterator[Chunk]:
-        with _reading(images, "IDX data that matches its labels"), _open_idx(images) as x:
+    def chunks() -> Iterator[Block]:
+        with reading(images, "IDX data that matches its labels"), _open_idx(images) as x:
             if not targets:
                 yield from _chunks(str(images), _idx(x), None)
             elif labels is None:

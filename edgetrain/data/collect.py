@@ -4,9 +4,11 @@ from itertools import chain
 
 import numpy as np
 
-from edgetrain.data.dataset import Dataset, Rows
+from edgetrain.data.dataset import Dataset
 from edgetrain.data.labels import Labels
 from edgetrain.data.row_file import RowFile
+from edgetrain.data.rows import Rows
+from edgetrain.data.timeline import Timeline
 from edgetrain.errors import DataError
 from edgetrain.model.schema import MAX_WIDTH, Schema, Task
 
@@ -40,30 +42,53 @@ def _check_shape(name: str, inputs: int, targets: int, schema: Schema | None) ->
         )
 
 
-def collect(rows: Rows, task: Task | None = None, schema: Schema | None = None) -> Dataset:
+def _schema(
+    rows: Rows, inputs: int, names: tuple[str, ...], labels: Labels, task: Task | None
+) -> Schema:
+    task = task or (labels.likely_task() if len(names) == 1 else "regress")
+    if task != "anomaly" and not names:
+        raise DataError(f"{rows.name} has no targets; add them, or pass --task anomaly")
+    if task != "regress" and len(names) > 1:
+        raise DataError(f"{rows.name} has {len(names)} target columns; give one of labels")
+    classes = labels.classes() if task == "classify" else ()
+    return Schema(task, inputs, rows.columns, names or ("label",), classes, rows.categories)
+
+
+def collect(
+    rows: Rows,
+    task: Task | None = None,
+    schema: Schema | None = None,
+    timeline: Timeline | None = None,
+) -> Dataset:
     """Data to train on, or, given a model's `schema`, data for that model."""
-    chunks = iter(rows.chunks)
-    first = next(chunks, None)
+    blocks = (block for block in rows.blocks if len(block.x))
+    first = next(blocks, None)
     if first is None:
         raise DataError(f"{rows.name} has no rows of data; add some or give another file")
-    inputs, targets = first[0].shape[1], first[1].shape[1]
+    inputs, targets = first.x.shape[1], first.y.shape[1]
     _check_shape(rows.name, inputs, targets, schema)
     names = rows.targets or (("y",) if targets == 1 else tuple(f"y{n}" for n in range(targets)))
     where = f"the target {', '.join(names[:3])} of {rows.name}"
-    x = RowFile(np.uint8 if first[0].dtype == np.uint8 else np.float32, inputs)
+    x = RowFile(np.uint8 if first.x.dtype == np.uint8 and not rows.is_recorded else "f4", inputs)
     y, labels = RowFile(np.float32, targets), Labels(where)
-    for x_chunk, y_chunk in chain([first], chunks):
-        _append_finite(x, x_chunk, rows.name)
-        if targets != 1 or y_chunk.dtype.kind == "f":
-            _append_finite(y, y_chunk, where)
+    groups, group_ids = None if first.groups is None else RowFile(np.int32, 1), dict[object, int]()
+    for block in chain([first], blocks):
+        _append_finite(x, block.x, rows.name)
+        if targets != 1 or block.y.dtype.kind == "f":
+            _append_finite(y, block.y if targets else block.x[:, :0], where)
         if targets == 1:
-            labels.append(y_chunk[:, 0])
-    if schema is None:
-        task = task or (labels.likely_task() if targets == 1 else "regress")
-        if task == "classify" and targets != 1:
-            raise DataError(f"{rows.name} has {targets} target columns; give one of class labels")
-        classes = labels.classes() if task == "classify" else ()
-        schema = Schema(task, inputs, rows.columns, names, classes)
-    if targets == 1:
-        y = labels.as_classes(schema.classes) if schema.classes else labels.as_numbers()
-    return Dataset(schema, x, y)
+            labels.append(block.y[:, 0])
+        if groups:
+            if block.groups is None:
+                raise DataError(
+                    f"part of {rows.name} has no --group column; add it or leave it out"
+                )
+            groups.append(np.array([group_ids.setdefault(g, len(group_ids)) for g in block.groups]))
+        if timeline:
+            timeline.add(block)
+    schema = schema or _schema(rows, inputs, names, labels, task)
+    if targets == 1 and schema.task == "classify":
+        y = labels.as_classes(schema.classes)
+    elif targets == 1:
+        y = labels.as_anomalies() if schema.task == "anomaly" else labels.as_numbers()
+    return Dataset(schema, x, y, groups)

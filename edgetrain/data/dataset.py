@@ -1,6 +1,6 @@
 """Samples and their targets, kept on disk."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,11 +16,12 @@ UNKNOWN_CLASS = -1  # a label that the model was not trained on
 @dataclass(frozen=True)
 class Dataset:
     """`x` is float32, or uint8 if it came as bytes. `y` is float32: a class's index, the values to
-    predict, or no column at all."""
+    predict, 1 for an anomaly, or no column at all."""
 
     schema: Schema
     x: RowFile
     y: RowFile
+    groups: RowFile | None = None  # rows with one number stay on one side of any split
 
     def __len__(self) -> int:
         return self.x.rows
@@ -47,28 +48,18 @@ class Dataset:
             counts += np.bincount(labels[labels != UNKNOWN_CLASS], minlength=len(counts))
         return counts
 
-    def partition(self, parts: int, choose: Callable[[np.ndarray], np.ndarray]) -> list["Dataset"]:
-        """Copies each row to the part that `choose` numbers for it, given a chunk's targets."""
-        results = [
-            Dataset(self.schema, RowFile(self.x.dtype, self.x.width), RowFile("f4", self.y.width))
-            for _ in range(parts)
-        ]
-        for x, y in self.chunks():
-            chosen = choose(y)
-            for n, part in enumerate(results):
-                part.x.append(x[chosen == n])
-                part.y.append(y[chosen == n])
-        return results
-
-
-@dataclass(frozen=True)
-class Rows:
-    """What a reader found. A chunk's targets are a 2-D array of numbers or of labels."""
-
-    name: str  # for messages
-    chunks: Iterable[Chunk]
-    columns: tuple[str, ...] = ()
-    targets: tuple[str, ...] = ()
+    def partition(self, choose: Callable[[int, int], np.ndarray]) -> tuple["Dataset", "Dataset"]:
+        """Copies out the rows that `choose`, given a range of them, marks False, and the rest."""
+        files = [file for file in (self.x, self.y, self.groups) if file]
+        parts = [[RowFile(file.dtype, file.width) for file in files] for _ in range(2)]
+        for start in range(0, len(self), rows := chunk_rows(self.x.width)):
+            stop = min(start + rows, len(self))
+            chosen = choose(start, stop)
+            for file, unmarked, marked in zip(files, *parts, strict=True):
+                values = file.read(start, stop)
+                unmarked.append(values[~chosen])
+                marked.append(values[chosen])
+        return Dataset(self.schema, *parts[0]), Dataset(self.schema, *parts[1])
 
 
 @dataclass(frozen=True)

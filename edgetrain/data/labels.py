@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 
 from edgetrain.data.dataset import UNKNOWN_CLASS
-from edgetrain.data.row_file import RowFile, chunk_rows
+from edgetrain.data.row_file import RowFile
 from edgetrain.errors import DataError
 from edgetrain.model.schema import MAX_CLASSES, Task
 
@@ -25,6 +25,10 @@ def _parse(value: object) -> tuple[str, float]:
     if not abs(number) < np.finfo(np.float32).max:
         return text, math.nan
     return (str(int(number)) if number.is_integer() and abs(number) < 2**53 else text), number
+
+
+def is_normal(label: str) -> bool:
+    return label.lower() in ("0", "normal", "false")
 
 
 class Labels:
@@ -103,9 +107,11 @@ class Labels:
             )
         return self._convert(None)
 
-    def _convert(self, class_of_id: np.ndarray | None) -> RowFile:
-        result = RowFile(np.float32, 1)
-        for start in range(0, self._pairs.rows, rows := chunk_rows(2)):
-            ids, values = self._pairs.read(start, start + rows).T
-            result.append(values if class_of_id is None else class_of_id[ids.astype(np.intp)])
-        return result
+    def as_anomalies(self) -> RowFile:
+        self._check_count()
+        return self._convert(np.array([not is_normal(label) for label in self._ids]))
+
+    def _convert(self, value_of_id: np.ndarray | None) -> RowFile:
+        if value_of_id is None:
+            return self._pairs.mapped(np.float32, 1, lambda pairs: pairs[:, 1])
+        return self._pairs.mapped(np.float32, 1, lambda pairs: value_of_id[pairs[:, 0].astype(int)])

@@ -27,11 +27,15 @@ def prepare(
 ) -> Prepared:
     data = read_data(source, options)
     train, test, schema = data.train, data.test, data.train.schema
-    goal = f"{len(schema.classes)} classes of" if schema.classes else "the quantity"
-    _log.info(
-        f"Read {len(train):,} rows of {schema.inputs:,} inputs, "
-        f"to predict {goal} {', '.join(map(repr, schema.targets[:3]))}."
+    rows = f"{len(train):,} " + (
+        "windows" if schema.window else f"rows of {schema.inputs:,} inputs"
     )
+    goals = {
+        "classify": f"tell {len(schema.classes)} classes of {schema.targets[0]!r} apart",
+        "regress": f"predict the quantity {', '.join(map(repr, schema.targets[:3]))}",
+        "anomaly": "notice anomalies",
+    }
+    _log.info("Using %s, to %s.", rows, goals[schema.task])
     if test_source:
         test = read_data(test_source, options, schema).to_score
     elif test is None and test_fraction:

@@ -4,6 +4,7 @@ import os
 import tempfile
 import weakref
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -59,3 +60,12 @@ class RowFile:
         rows = np.empty((max(0, min(stop, self.rows) - start), self.width), self.dtype)
         self.read_into(start, rows)
         return rows
+
+    def mapped(
+        self, dtype: DTypeLike, width: int, convert: Callable[[np.ndarray], np.ndarray]
+    ) -> "RowFile":
+        """A new file, made from this one a chunk at a time."""
+        result = RowFile(dtype, width)
+        for start in range(0, self.rows, rows := chunk_rows(self.width)):
+            result.append(convert(self.read(start, start + rows)))
+        return result

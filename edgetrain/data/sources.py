@@ -1,35 +1,118 @@
 """From a DATA argument to data sets."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
-from edgetrain.data.arrays import array_rows, idx_rows, mat_rows, npz_rows
+import numpy as np
+
+from edgetrain.data import windows
+from edgetrain.data.arrays import array_rows, idx_rows, mat_rows, npz_keys, npz_rows
 from edgetrain.data.collect import collect
-from edgetrain.data.dataset import Data, Dataset, Rows
+from edgetrain.data.dataset import Data, Dataset
 from edgetrain.data.options import ReadOptions
+from edgetrain.data.ranges import warn_of_other_units
+from edgetrain.data.recording_files import Recording, find_recordings, name_label
+from edgetrain.data.recording_formats import bundle_rows
+from edgetrain.data.recordings import READERS, recording_rows
+from edgetrain.data.rows import Rows
 from edgetrain.data.table import table_rows
+from edgetrain.data.table_columns import Target
+from edgetrain.data.timeline import Timeline
 from edgetrain.errors import DataError, OptionError
-from edgetrain.model.schema import Schema, Task
+from edgetrain.model.schema import Schema, Task, Window
 
 DIGITS = Path(__file__).with_name("digits.csv.gz")
-_ARRAY_READERS = {".npz": npz_rows, ".mat": mat_rows}
+
+_log = logging.getLogger(__name__)
+_SENSOR_RATE, _LONG_RUN = 10, 64  # a table this fast, whose label holds this long, is a recording
 
 
-def _parts(path: Path, options: ReadOptions, schema: Schema | None, targets: bool) -> list[Rows]:
-    """The rows to train on, then any to test on."""
+def _array_parts(path: Path, task: Task | None, targets: bool) -> list[Rows]:
+    suffix, optional = path.suffix.lower(), task == "anomaly"
+    if path.is_dir():
+        parts = (idx_rows(path, names, targets) for names in (("train",), ("t10k", "test")))
+        return [rows for rows in parts if rows]
+    reader = {".npz": npz_rows, ".mat": mat_rows}.get(suffix)
+    return [reader(path, targets, optional)] if reader else []
+
+
+def _open(
+    path: Path, options: ReadOptions, schema: Schema | None, targets: bool
+) -> tuple[Rows, bool]:
+    """The rows to train on, or given a `schema` to test on; and whether the two differ."""
     if not path.exists():
         raise DataError(f"there is no file or folder {path}; check the path, or try 'digits'")
-    reader = _ARRAY_READERS.get(path.suffix.lower())
-    if not reader and not path.is_dir():
-        return [table_rows(path, options, schema, targets)]
-    if options.label or options.ignore:
-        raise OptionError(f"{path} has no named columns; leave out --label and --ignore")
-    if reader:
-        return [reader(path, targets)]
-    parts = (idx_rows(path, names, targets) for names in (("train",), ("t10k", "test")))
-    if found := [rows for rows in parts if rows]:
-        return found
-    raise DataError(f"{path} holds no IDX files such as train-images-idx3-ubyte; name a data file")
+    suffix, task = path.suffix.lower(), schema.task if schema else options.task
+    if suffix == ".npz" and {"samples", "offsets"} <= set(npz_keys(path)):
+        labelled = targets and (task != "anomaly" or bool(options.label))
+        return bundle_rows(path, options, schema, labelled), False
+    if parts := _array_parts(path, task, targets):
+        if options.ignore or options.group or (options.label or "y").lower() != "y":
+            raise OptionError(
+                f"{path} has no named columns; leave out --label, --ignore and --group"
+            )
+        return parts[-1 if schema else 0], len(parts) > 1
+    if path.is_dir() or suffix == ".zip":
+        found = find_recordings(path)
+    elif suffix in READERS:
+        found = [Recording(path, name_label(path.name))]
+    else:
+        target: Target = "none" if not targets else "named" if task == "anomaly" else "last"
+        return table_rows(path, options, schema, target), False
+    train, test = ([r for r in found if r.is_test == wanted] for wanted in (False, True))
+    chosen = (test or train) if schema else (train or test)
+    return recording_rows(str(path), chosen, options, schema, targets), bool(train and test)
+
+
+def _window_for(
+    rows: Rows, samples: Dataset, timeline: Timeline, options: ReadOptions
+) -> Window | None:
+    rate = options.rate or timeline.rate
+    asked = bool(rows.is_recorded or options.window or options.hop)
+    if not asked and ((rate or 0) < _SENSOR_RATE or samples.schema.task == "regress"):
+        return None
+    lengths = np.diff(windows.find_edges(samples, timeline.starts))
+    if not asked and np.median(lengths) < _LONG_RUN:
+        return None
+    return windows.choose_window(options, lengths, samples.schema.channels, rate)
+
+
+def _read_to_train(rows: Rows, options: ReadOptions) -> Dataset:
+    timeline = Timeline()
+    samples = collect(rows, options.task, timeline=timeline)
+    if rows.left_out:
+        _log.info("Not used, as times or row numbers: %s.", ", ".join(map(repr, rows.left_out)))
+    if not (window := _window_for(rows, samples, timeline, options)):
+        return samples
+    edges = windows.find_edges(samples, timeline.starts)
+    _log.info(
+        f"Read {len(samples):,} samples of {samples.schema.channels} channels"
+        + (f" at {window.rate:g} Hz" if window.rate else "")
+        + f" in {len(edges) - 1:,} recordings; --window {window.length} --hop {window.hop}."
+    )
+    if not samples.groups:
+        edges = windows.subdivide(samples, edges, window)
+    return windows.cut_windows(rows.name, samples, edges, window)
+
+
+def _read_for_model(path: Path, options: ReadOptions, schema: Schema, targets: bool) -> Dataset:
+    per_sample, timeline = schema.with_window(None), Timeline()
+    if schema.window and path.is_file() and path.suffix.lower() not in (".zip", ".npz", ".mat"):
+        recording = Recording(path, name_label(path.name))
+        rows = recording_rows(str(path), [recording], options, per_sample, targets)
+    else:
+        rows, _ = _open(path, options, per_sample, targets)
+    data = collect(rows, schema=per_sample, timeline=timeline)
+    if window := schema.window:
+        rate = options.rate or timeline.rate
+        if rate and window.rate and not 0.8 < rate / window.rate < 1.25:
+            _log.warning("%s is sampled at %g Hz, but the model at %g Hz", path, rate, window.rate)
+        data = windows.cut_windows(
+            rows.name, data, windows.find_edges(data, timeline.starts), window
+        )
+    warn_of_other_units(data)
+    return data
 
 
 def read_data(
@@ -39,12 +122,12 @@ def read_data(
     targets: bool = True,
 ) -> Data:
     """Reads data to train on or, given a model's `schema`, just the part to run that model on."""
-    options = options or ReadOptions()
-    parts = _parts(DIGITS if source == "digits" else Path(source), options, schema, targets)
+    options, path = options or ReadOptions(), DIGITS if source == "digits" else Path(source)
     if schema:
-        return Data(collect(parts[-1], schema=schema))
-    train = collect(parts[0], options.task)
-    return Data(train, collect(parts[1], schema=train.schema) if parts[1:] else None)
+        return Data(_read_for_model(path, options, schema, targets))
+    rows, has_test = _open(path, options, None, targets)
+    train = _read_to_train(rows, options)
+    return Data(train, _read_for_model(path, options, train.schema, targets) if has_test else None)
 
 
 def from_arrays(

@@ -1,35 +1,72 @@
-"""Holding rows out, at random and in proportion for each class."""
+"""Holding rows out at random: in proportion for each class, and whole groups at a time."""
 
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
+from edgetrain.data.row_file import chunk_rows
 
 
 def _shares(counts: np.ndarray, fraction: float) -> np.ndarray:
-    """How many of each class to hold out, by largest remainder. Each keeps a row to train on."""
+    """How many of each class to hold out, by largest remainder. Each keeps one to train on."""
     exact = counts * fraction
     shares = np.floor(exact).astype(np.int64)
     candidates = [n for n in np.argsort(shares - exact, kind="stable") if shares[n] < counts[n] - 1]
-    shares[candidates[: round(counts.sum() * fraction) - shares.sum()]] += 1
+    shares[candidates[: max(1, round(counts.sum() * fraction)) - shares.sum()]] += 1
     return shares
 
 
-def split(data: Dataset, fraction: float, seed: int) -> tuple[Dataset, Dataset]:
-    """The rows that are kept and those held out, in one pass and constant memory."""
-    left = data.class_counts() if data.schema.classes else np.array([len(data)])
-    wanted = _shares(left, fraction)
-    rng = np.random.default_rng(seed)
+def _classes(data: Dataset, start: int, stop: int) -> np.ndarray:
+    y = data.y.read(start, stop)
+    is_labelled = data.schema.task != "regress" and data.y.width
+    return y[:, 0].astype(np.intp) if is_labelled else np.zeros(len(y), np.intp)
 
-    def choose(y: np.ndarray) -> np.ndarray:
-        labels = y[:, 0].astype(np.intp) if data.schema.classes else np.zeros(len(y), np.intp)
-        held = np.zeros(len(y), np.intp)
+
+def _groups(data: Dataset, start: int, stop: int) -> np.ndarray:
+    """Without groups, each row is its own."""
+    return data.groups.read(start, stop)[:, 0] if data.groups else np.arange(start, stop)
+
+
+def _shuffled_groups(data: Dataset, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The groups, by class and at random within it; and their classes, 0 if any mixes several."""
+    rows = chunk_rows(1)
+    spans = [(start, min(start + rows, len(data))) for start in range(0, len(data), rows)]
+    seen = [np.unique([_groups(data, *span), _classes(data, *span)], axis=1) for span in spans]
+    groups, classes = np.unique(np.hstack(seen), axis=1)
+    if len(distinct := np.unique(groups)) < len(groups):
+        groups, classes = distinct, np.zeros_like(distinct)
+    order = np.lexsort((np.random.default_rng(seed).permutation(len(groups)), classes))
+    return groups[order], classes[order]
+
+
+def deal(data: Dataset, parts: int, seed: int) -> list[np.ndarray]:
+    """The groups of each of up to `parts` parts with a like mix of classes, for `hold_out`."""
+    groups, _ = _shuffled_groups(data, seed)
+    return [groups[n::parts] for n in range(min(parts, len(groups)))]
+
+
+def hold_out(data: Dataset, groups: np.ndarray) -> tuple[Dataset, Dataset]:
+    return data.partition(lambda start, stop: np.isin(_groups(data, start, stop), groups))
+
+
+def split(data: Dataset, fraction: float, seed: int) -> tuple[Dataset, Dataset]:
+    """The rows that are kept and those held out. Memory grows with the groups, not the rows."""
+    if data.groups:
+        groups, classes = _shuffled_groups(data, seed)
+        rank = np.arange(len(groups)) - np.searchsorted(classes, classes)
+        return hold_out(data, groups[rank < _shares(np.bincount(classes), fraction)[classes]])
+    left = np.zeros(max(2, len(data.schema.classes)), np.int64)
+    for start in range(0, len(data), rows := chunk_rows(1)):
+        left += np.bincount(_classes(data, start, start + rows), minlength=len(left))
+    wanted, rng = _shares(left, fraction), np.random.default_rng(seed)
+
+    def choose(start: int, stop: int) -> np.ndarray:
+        labels, held = _classes(data, start, stop), np.zeros(stop - start, bool)
         for label in np.unique(labels):
             rows = np.flatnonzero(labels == label)
             count = rng.hypergeometric(wanted[label], left[label] - wanted[label], len(rows))
-            held[rng.choice(rows, count, replace=False)] = 1
+            held[rng.choice(rows, count, replace=False)] = True
             wanted[label] -= count
             left[label] -= len(rows)
         return held
 
-    kept, held_out = data.partition(2, choose)
-    return kept, held_out
+    return data.partition(choose)

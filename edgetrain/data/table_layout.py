@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from edgetrain.data.column_kinds import is_number
 from edgetrain.errors import DataError
 
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is the less likely accident
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?(?<!,)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 Record = tuple[int, list[str]]  # a line number and its cells
@@ -24,6 +24,7 @@ class Layout:
     first_line: int  # of data
     header: tuple[str, ...]  # empty if there is none; an unnamed column has ""
     unused: frozenset[int]  # columns without a name that hold row names, or nothing
+    first_cells: list[tuple[str, ...]]  # of each column
 
 
 def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
@@ -34,29 +35,29 @@ def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
     return ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
 
 
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip()))
-
-
 def _body(rows: Sequence[Record]) -> list[list[str]]:
     """The rows of the commonest width among those with numbers."""
-    numeric = [cells for _, cells in rows if any(map(_is_number, cells))]
+    numeric = [cells for _, cells in rows if any(map(is_number, cells))]
     candidates = numeric or [cells for _, cells in rows]
     widths = Counter(map(len, candidates))
     width = max(widths, key=lambda w: (widths[w], w))
     return [cells for cells in candidates if len(cells) == width]
 
 
-def _fit(rows: Sequence[Record]) -> tuple[float, int]:
+def _fit(separator: str, rows: Sequence[Record]) -> tuple[float, bool]:
     """How well a separator explains the lines: by the share of the text that becomes numbers."""
     body = _body(rows) if rows else [[]]
+    words = "".join(cell for cells in body for cell in cells if not is_number(cell))
+    if len(body[0]) < 2 or (separator == " " and set(words) & set(_SEPARATORS.strip())):
+        return 0, False
     text = sum(len(cell.strip()) for _, cells in rows for cell in cells)
-    numbers = sum(len(cell.strip()) for cells in body for cell in cells if _is_number(cell))
-    return (numbers / text if len(body[0]) > 1 else 0), len(body[0]) > 1
+    return sum(
+        len(cell.strip()) for cells in body for cell in cells if is_number(cell)
+    ) / text, True
 
 
 def _decimal(name: str, separator: str, body: list[list[str]]) -> str:
-    numbers = [cell.strip() for cells in body for cell in cells if _is_number(cell)]
+    numbers = [cell.strip() for cells in body for cell in cells if is_number(cell)]
     commas = [number for number in numbers if "," in number]
     if len(commas) <= sum("." in number for number in numbers):
         return "."
@@ -78,7 +79,7 @@ def _is_header(cells: list[str], numeric: list[bool]) -> bool:
     ]
     if sum(bool(cell.strip()) for cell in cells) < max(min(2, len(cells)), sum(numeric) - 1):
         return False  # a title, padded by a spreadsheet
-    values = [float(cell.replace(",", ".")) for cell in above_numbers if _is_number(cell)]
+    values = [float(cell.replace(",", ".")) for cell in above_numbers if is_number(cell)]
     if not values:
         return True
     # Columns may be headed by numbers: wavelengths beside a name, or 0, 1, 2 from pandas.
@@ -88,12 +89,12 @@ def _is_header(cells: list[str], numeric: list[bool]) -> bool:
 
 def _is_whole(cells: list[str], numeric: list[bool]) -> bool:
     pairs = zip(cells, numeric, strict=False)
-    return len(cells) == len(numeric) and all(_is_number(cell) for cell, flag in pairs if flag)
+    return len(cells) == len(numeric) and all(is_number(cell) for cell, flag in pairs if flag)
 
 
 def _has_data(cells: list[str], numeric: list[bool]) -> bool:
     """True also for a damaged row, which must be reported and not skipped like a title."""
-    return 2 * sum(map(_is_number, cells)) >= sum(numeric) and len(cells) >= len(numeric) - 1
+    return 2 * sum(map(is_number, cells)) >= sum(numeric) and len(cells) >= len(numeric) - 1
 
 
 def _find_header(rows: Sequence[Record], numeric: list[bool]) -> tuple[tuple[str, ...], int]:
@@ -113,17 +114,19 @@ def _find_header(rows: Sequence[Record], numeric: list[bool]) -> tuple[tuple[str
 
 def find_layout(name: str, lines: Sequence[str], decimal: str | None) -> Layout:
     parsed = {separator: list(records(lines, separator)) for separator in _SEPARATORS}
-    separator = max(parsed, key=lambda candidate: _fit(parsed[candidate]))
+    separator = max(parsed, key=lambda candidate: _fit(candidate, parsed[candidate]))
     if not (rows := parsed[separator]):
         raise DataError(f"{name} is empty; give a table with one row for each sample")
     body = _body(rows)
     columns = list(zip(*body, strict=True))
-    numeric = [2 * sum(map(_is_number, column)) >= len(column) for column in columns]
+    numeric = [2 * sum(map(is_number, column)) >= len(column) for column in columns]
     header, first_line = _find_header(rows, numeric)
+    body = [cells for line, cells in rows if line >= first_line and len(cells) == len(numeric)]
+    columns = list(zip(*body, strict=True)) or [()] * len(numeric)
     unused = {
         n
         for n, column in enumerate(columns)
         if not (header and header[n]) and ((header and n == 0) or not "".join(column).strip())
     }
     decimal = decimal or _decimal(name, separator, body)
-    return Layout(separator, decimal, len(numeric), first_line, header, frozenset(unused))
+    return Layout(separator, decimal, len(numeric), first_line, header, frozenset(unused), columns)

@@ -4,6 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgetrain.memory.sparse_chip import sparse_chip_plan
+from edgetrain.model.feature_spec import KINDS_PER_CHANNEL
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import Layer, Links, SparseSpec, link_arrays
 
@@ -26,6 +27,8 @@ def _live(model: Model[SparseSpec]) -> tuple[list[np.ndarray], list[Links]]:
     for n in reversed(range(len(links))):
         links[n] = carrying(n)
         live[n] = np.bincount(links[n].sources, minlength=spec.widths[n]) > 0
+    if spec.head == "anomaly":  # its score compares every input with its copy
+        live[0][:] = True
     return live, links
 
 
@@ -34,9 +37,9 @@ def _columns(model: Model[SparseSpec]) -> np.ndarray:
 
 
 def unread_columns(model: Model[SparseSpec]) -> list[int]:
-    """The columns of the data that no output depends on."""
-    read = _columns(model)[_live(model)[0][0]]
-    return np.setdiff1d(np.arange(model.spec.schema.inputs), read).tolist()
+    """The channels of the data that no output depends on."""
+    read = _columns(model)[_live(model)[0][0]] // (KINDS_PER_CHANNEL if model.spec.features else 1)
+    return np.setdiff1d(np.arange(model.spec.schema.channels), read).tolist()
 
 
 def _keeping(

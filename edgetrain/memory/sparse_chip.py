@@ -28,7 +28,12 @@ def _tables(spec: SparseSpec) -> Iterator[Buffer]:
         if name in types:
             yield Buffer(name, *types[name], "flash", purpose)
 
-    for part in ("input.column", "input.offset", "input.scale", "output.scale", "output.offset"):
+    if spec.features and spec.precision == "int8":  # whole numbers, to need no floating point
+        shape = types["input.offset"][1]
+        types |= {"input.offset": ("int32", shape), "input.scale": ("uint32", shape)}
+    for part in ("channel.offset", "channel.scale", "input.column", "input.offset", "input.scale"):
+        yield from as_in_model(part, "scaling")
+    for part in ("output.scale", "output.offset"):
         yield from as_in_model(part, "scaling")
     for n, layer in enumerate(spec.layers):
         name = f"layer{n}"
@@ -54,9 +59,16 @@ def _working_memory(spec: SparseSpec) -> Iterator[Buffer]:
     label = max((len(label.encode()) + 1 for label in spec.schema.classes), default=0)
     sums = spec.widths[-1] + -(-label // (2 if int8 else 4))
     yield Buffer("sums", "int16" if int8 else "float32", (sums,), "ram", "activations")
-    for n, name in enumerate(("even", "odd")):
-        if widths := spec.widths[n:-1:2]:
+    levels = {"even": spec.widths[:-1:2], "odd": spec.widths[1:-1:2]}
+    if spec.head == "anomaly":  # its inputs are needed again at the end
+        levels |= {"inputs": levels["even"][:1], "even": levels["even"][1:]}
+    for name, widths in levels.items():
+        if widths:
             yield Buffer(name, "uint8" if int8 else "float32", (max(widths),), "ram", "activations")
+    if (window := spec.schema.window) and spec.features:
+        ring = (window.length // spec.features.merge, spec.schema.channels)
+        yield Buffer("window.samples", "int16", ring, "ram", "window")
+        yield Buffer("window.state", "int32", (2,), "ram", "window")
 
 
 def sparse_chip_plan(spec: SparseSpec) -> MemoryPlan:

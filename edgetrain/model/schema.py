@@ -1,25 +1,59 @@
 """What the columns of a data set, and so a model's inputs and outputs, mean."""
 
-from typing import Literal
+from functools import cached_property
+from typing import Literal, NamedTuple
 
 import msgspec
 
-Task = Literal["classify", "regress"]
+Task = Literal["classify", "regress", "anomaly"]
+Categories = tuple[tuple[str, tuple[str, ...]], ...]  # a text column's name, and its values
 
 MAX_WIDTH = 65_535  # neurons are numbered in 16 bits, and so many int8 products fit in an int32
 MAX_CLASSES = 1_000
 
 
-class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Window(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One row of inputs is `length` consecutive samples of a recording, oldest first."""
+
+    length: int
+    hop: int  # samples from one window to the next
+    rate: float | None = None  # samples a second
+
+    def __post_init__(self) -> None:
+        if not (1 < self.length <= MAX_WIDTH and 0 < self.hop <= MAX_WIDTH):
+            raise ValueError("the window or its hop is out of range")
+
+
+class Range(NamedTuple):
+    """What a channel was like in training."""
+
+    low: float
+    high: float
+    quietest: float  # root mean square, in the class where it is least
+    loudest: float
+
+
+class Schema(
+    msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True
+):
+    """A column gives one channel, or, if it holds text, a channel of 0 or 1 for each category."""
+
     task: Task
-    inputs: int
+    inputs: int  # channels, times the window's length
     columns: tuple[str, ...] = ()  # empty if the data names none
     targets: tuple[str, ...] = ("y",)
     classes: tuple[str, ...] = ()
+    categories: Categories = ()
+    window: Window | None = None
+    ranges: tuple[Range, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.columns and len(self.columns) != self.inputs:
-            raise ValueError(f"{len(self.columns)} column names for {self.inputs} inputs")
+        if not 0 < self.inputs <= MAX_WIDTH or self.inputs % (
+            self.window.length if self.window else 1
+        ):
+            raise ValueError("the number of inputs is out of range or no whole window")
+        if {len(self.channel_names), len(self.ranges)} - {0, self.channels}:
+            raise ValueError(f"the columns or ranges do not describe {self.channels} channels")
         if bool(self.classes) != (self.task == "classify") or not self.targets:
             raise ValueError("the classes and targets do not suit the task")
 
@@ -27,5 +61,22 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     def outputs(self) -> int:
         return len(self.classes or self.targets)
 
-    def column_name(self, index: int) -> str:
-        return self.columns[index] if self.columns else f"#{index + 1}"
+    @property
+    def channels(self) -> int:
+        return self.inputs // self.window.length if self.window else self.inputs
+
+    @cached_property
+    def channel_names(self) -> tuple[str, ...]:
+        categories = dict(self.categories)
+        return tuple(
+            name if value is None else f"{name}={value}"
+            for name in self.columns
+            for value in categories.get(name, [None])
+        )
+
+    def column_name(self, channel: int) -> str:
+        return self.channel_names[channel] if self.columns else f"#{channel + 1}"
+
+    def with_window(self, window: Window | None) -> "Schema":
+        inputs = self.channels * (window.length if window else 1)
+        return msgspec.structs.replace(self, inputs=inputs, window=window)

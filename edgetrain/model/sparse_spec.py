@@ -7,13 +7,15 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
+from edgetrain.model.feature_spec import KINDS, KINDS_PER_CHANNEL, Features
 from edgetrain.model.schema import MAX_WIDTH, Schema
 
 Precision = Literal["float32", "int8"]
-Head = Literal["softmax", "sigmoid", "linear"]
+Head = Literal["softmax", "sigmoid", "linear", "anomaly"]
 ArrayTypes = dict[str, tuple[str, tuple[int, ...]]]  # name -> element type, shape
 
 MAX_SHIFT = 24
+INPUT_DEVIATIONS = 8  # either side of the mean, the most that an int8 input spans
 
 
 class Layer(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -50,6 +52,10 @@ class SparseSpec(
     """Every layer but the last ends in a ReLU; `head` turns the last one's sums into outputs.
 
     The first layer may read fewer columns than the schema has; `input.column` then lists them.
+    With a window it reads features instead, and `input.column` holds their numbers.
+
+    An anomaly model's last layer copies the first one's inputs, in standard deviations. Its one
+    output is the sum of the squared misses, divided by a threshold.
     """
 
     schema: Schema
@@ -57,12 +63,20 @@ class SparseSpec(
     head: Head
     precision: Precision = "float32"
     shared_scaling: bool = False  # one offset and scale for all inputs, as suits pixels
+    features: Features | None = None
 
     def __post_init__(self) -> None:
+        window, is_anomaly = self.schema.window, self.head == "anomaly"
+        if bool(window) != bool(self.features) or is_anomaly != (self.schema.task == "anomaly"):
+            raise ValueError("the features or the head do not suit the data")
+        if window and self.features:
+            merge = self.features.merge
+            if not 0 < merge <= window.length or window.hop % merge or self.shared_scaling:
+                raise ValueError("the samples cannot be merged or scaled so")
         if (
             not self.layers
-            or self.layers[0].inputs > self.schema.inputs
-            or self.layers[-1].outputs != self.schema.outputs
+            or self.layers[0].inputs > self.columns
+            or self.widths[-1] != (self.widths[0] if is_anomaly else self.schema.outputs)
             or any(before.outputs != after.inputs for before, after in pairwise(self.layers))
         ):
             raise ValueError("the layers do not lead from the inputs to the outputs")
@@ -76,8 +90,19 @@ class SparseSpec(
         return (self.layers[0].inputs, *(layer.outputs for layer in self.layers))
 
     @property
+    def columns(self) -> int:
+        """How many there are for the first layer to choose from."""
+        return self.schema.channels * KINDS_PER_CHANNEL if self.features else self.schema.inputs
+
+    @property
     def selects_columns(self) -> bool:
-        return self.layers[0].inputs < self.schema.inputs
+        return self.layers[0].inputs < self.columns
+
+    def column_name(self, column: int) -> str:
+        if not self.features:
+            return self.schema.column_name(column)
+        channel, kind = divmod(column, KINDS_PER_CHANNEL)
+        return f"{self.schema.column_name(channel)} {KINDS[kind]}"
 
     def array_types(self) -> ArrayTypes:
         reads, int8 = self.layers[0].inputs, self.precision == "int8"
@@ -85,6 +110,8 @@ class SparseSpec(
         types: ArrayTypes = {"input.offset": scaling, "input.scale": scaling}
         if self.selects_columns:
             types["input.column"] = ("uint16", (reads,))
+        if self.features:
+            types["channel.offset"] = types["channel.scale"] = ("float32", (self.schema.channels,))
         for n, layer in enumerate(self.layers):
             types[f"layer{n}.weight"] = (self.precision, (layer.weights,))
             types[f"layer{n}.bias"] = ("int16" if int8 else "float32", (layer.outputs,))
@@ -95,8 +122,8 @@ class SparseSpec(
                 types[f"layer{n}.source"] = ("uint16", (layer.weights,))
         if self.head == "linear":
             types["output.scale"] = types["output.offset"] = ("float32", (self.schema.outputs,))
-        else:
-            types["output.scale"] = ("float32", (1,))
+        else:  # an anomaly model's threshold follows its scale
+            types["output.scale"] = ("float32", (2 if self.head == "anomaly" else 1,))
         return types
 
     def links(self, arrays: Mapping[str, np.ndarray], n: int) -> Links:
@@ -109,8 +136,12 @@ class SparseSpec(
 
     def check(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Raises ValueError for a value that would lead numba or C out of bounds."""
-        if self.selects_columns and not _rising_below(arrays["input.column"], self.schema.inputs):
+        if self.selects_columns and not _rising_below(arrays["input.column"], self.columns):
             raise ValueError("input.column is out of order or range")
+        if self.features and (arrays["input.column"] % KINDS_PER_CHANNEL >= len(KINDS)).any():
+            raise ValueError("input.column names a feature that this version does not have")
+        if self.head == "anomaly" and arrays["output.scale"][1] <= 0:
+            raise ValueError("the threshold is not positive")
         for n, layer in enumerate(self.layers):
             if self.precision == "int8" and arrays[f"layer{n}.shift"].max() > MAX_SHIFT:
                 raise ValueError(f"layer{n}.shift exceeds {MAX_SHIFT}")

@@ -21,8 +21,11 @@ def write_predictions(
     writer = csv.writer(file, lineterminator="\n")
     if schema.classes:
         writer.writerow(["prediction", *(f"p({label})" for label in schema.classes)])
+    elif schema.task == "anomaly":
+        writer.writerow(["score", "anomaly"])
     else:
         writer.writerow(["prediction"] if schema.outputs == 1 else map(csv_text, schema.targets))
     for prediction, outputs in predictions:
         label = [csv_text(prediction)] if schema.classes else []
-        writer.writerow([*label, *(f"{value:.7g}" for value in outputs)])
+        alarm = [int(prediction > 1)] if schema.task == "anomaly" else []
+        writer.writerow([*label, *(f"{value:.7g}" for value in outputs), *alarm])

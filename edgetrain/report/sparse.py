@@ -28,12 +28,20 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
     )
     shape = "-".join(map(str, spec.widths))
     fields = {"Network": f"{shape} ({fills}), {spec.weights:,} {spec.precision} weights"}
+    if (window := spec.schema.window) and spec.features:
+        fields["Window"] = (
+            f"{window.length} samples of {spec.schema.channels} channels, every {window.hop}"
+            + (f", at {window.rate:g} Hz" if window.rate else "")
+            + (f", stored {spec.features.merge} as one" if spec.features.merge > 1 else "")
+        )
     if "learning_rate" in origin:
         names = ("epochs", "batch_size", "learning_rate", "weight_decay", "dropout", "l1", "l2")
         numbers = (f"{name.replace('_', ' ')} {origin[name]:.3g}" for name in names if origin[name])
         fields["Method"] = ", ".join((origin["method"], origin["optimizer"], *numbers))
     if unread := unread_names(model):
-        fields["Never reads"] = f"{len(unread)} of {spec.schema.inputs} columns: {some_of(unread)}"
+        fields["Never reads"] = (
+            f"{len(unread)} of {spec.schema.channels} columns: {some_of(unread)}"
+        )
     return fields
 
 
@@ -44,6 +52,14 @@ def _figure(value: float | None, style: str) -> str:
 def headline(score: Mapping[str, Any]) -> str:
     if "accuracy" in score:
         return f"accuracy {score['accuracy']:.2%} on {score['samples']:,} rows"
+    if "auc" in score:
+        shares = (
+            f"{_figure(score[k], '.1%')} {k.replace('_', ' ')}"
+            for k in ("detected", "false_alarms")
+        )
+        return (
+            f"AUC {_figure(score['auc'], '.3f')}, {', '.join(shares)} on {score['samples']:,} rows"
+        )
     return (
         f"RMSE {score['rmse']:.4g}, R2 {_figure(score['r2'], '.4f')} on {score['samples']:,} rows"
     )

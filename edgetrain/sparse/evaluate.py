@@ -45,10 +45,30 @@ def _regression(network: Network, data: Dataset) -> dict[str, Any]:
     return {"rmse": float(np.sqrt(squares.mean())), "r2": r2}
 
 
+def _area_under_curve(normal: np.ndarray, abnormal: np.ndarray) -> float:
+    """The chance that an anomaly outscores a normal row, a tie counting half."""
+    ordered = np.sort(normal)
+    below = sum(np.searchsorted(ordered, abnormal, side).sum() for side in ("left", "right")) / 2
+    return float(below / (len(normal) * len(abnormal)))
+
+
+def _anomalies(network: Network, data: Dataset) -> dict[str, Any]:
+    scores = np.concatenate([network.outputs(network.sums(x))[:, 0] for x, _ in data.chunks()])
+    marked = data.y.read(0, len(data)).any(axis=1)
+    normal, abnormal = scores[~marked], scores[marked]
+    return {
+        "auc": _area_under_curve(normal, abnormal) if len(normal) and len(abnormal) else None,
+        "detected": float(np.mean(abnormal > 1)) if len(abnormal) else None,
+        "false_alarms": float(np.mean(normal > 1)) if len(normal) else None,
+    }
+
+
+_SCORES = {"classify": _classification, "regress": _regression, "anomaly": _anomalies}
+
+
 def evaluate(model: Model[SparseSpec], data: Dataset) -> dict[str, Any]:
     """The object that `edgetrain eval --json` prints. A figure that is undefined is None."""
-    score = _classification if model.spec.schema.classes else _regression
-    return {"samples": len(data)} | score(Network(model), data)
+    return {"samples": len(data)} | _SCORES[model.spec.schema.task](Network(model), data)
 
 
 def predict(model: Model[SparseSpec], data: Dataset) -> Iterator[tuple[Any, list[float]]]:

@@ -4,7 +4,8 @@ import numpy as np
 import scipy.sparse
 
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.model.sparse_spec import INPUT_DEVIATIONS, SparseSpec
+from edgetrain.sparse.features import compute_features, feature_codes, stored_samples
 
 _F = np.float32
 _CHUNK_VALUES = 1 << 15  # of the widest layer, so that memory stays flat however many rows come
@@ -32,11 +33,17 @@ class Network:
             targets, sources, weights = self.spec.links(model.arrays, n)
             entries = (weights.astype(np.int32 if self._int8 else _F), (targets, sources))
             self._matrices.append(scipy.sparse.csr_array(entries, (layer.outputs, layer.inputs)))
-        self.chunk_rows = max(16, _CHUNK_VALUES // max(self.spec.widths))
+        self.chunk_rows = max(16, _CHUNK_VALUES // max(self.spec.schema.inputs, *self.spec.widths))
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
         """What the first layer reads: floats, or for int8 the codes 0 to 255."""
-        if self.spec.selects_columns:
+        if self.spec.features:
+            scaling = self._arrays["channel.offset"], self._arrays["channel.scale"]
+            samples = stored_samples(x, *scaling, self.spec.features.merge)
+            x = compute_features(samples, self._arrays["input.column"])
+            if self._int8:
+                return feature_codes(x, self._arrays["input.offset"], self._arrays["input.scale"])
+        elif self.spec.selects_columns:
             x = x[:, self._arrays["input.column"]]
         with np.errstate(over="ignore"):
             values = (x.astype(_F) - self._arrays["input.offset"]) * self._arrays["input.scale"]
@@ -52,17 +59,28 @@ class Network:
         return np.clip(rescaled, kind.min, kind.max).astype(kind.dtype)
 
     def sums(self, x: np.ndarray) -> np.ndarray:
-        """The last layer's values, int16 for an int8 model. The first largest is the class."""
+        """The last layer's values, int16 for an int8 model. The first largest is the class.
+
+        For an anomaly model, how far each copy misses its input, in float32 deviations.
+        """
         parts = []
         for start in range(0, len(x), self.chunk_rows):
-            values = self.scaled(x[start : start + self.chunk_rows])
+            values = inputs = self.scaled(x[start : start + self.chunk_rows])
             for n in range(len(self._matrices)):
                 values = self.layer(n, values)
-            parts.append(values)
+            parts.append(self._misses(inputs, values) if self.spec.head == "anomaly" else values)
         return np.concatenate(parts)
 
+    def _misses(self, inputs: np.ndarray, copies: np.ndarray) -> np.ndarray:
+        if self._int8:
+            inputs = inputs.astype(_F) * _F(2 * INPUT_DEVIATIONS / 255) - _F(INPUT_DEVIATIONS)
+        return copies.astype(_F) * self._arrays["output.scale"][0] - inputs
+
     def outputs(self, sums: np.ndarray) -> np.ndarray:
-        """Class probabilities, or predictions in the target's own units."""
+        """Class probabilities, predictions in the target's units, or a score: over 1 is odd."""
+        if self.spec.head == "anomaly":
+            with np.errstate(over="ignore"):
+                return (sums * sums).cumsum(axis=1)[:, -1:] / self._arrays["output.scale"][1]
         values = sums.astype(_F) * self._arrays["output.scale"]
         if self.spec.head == "linear":
             return values + self._arrays["output.offset"]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import msgspec
 
 from edgetrain.errors import OptionError
+from edgetrain.model.feature_spec import GROUPS
 
 Method = Literal[
     "auto", "dense", "static", "set", "sf2sf-rand", "sf2sf-ba", "sf2sf-5", "sf2sw", "sw2sw"
@@ -47,6 +48,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "zeta": (0, 1),
     "p": (0, 1),
     "rewire_every": (0, math.inf),
+    "false_alarms": (1e-6, 0.5),
     "threads": (1, 64),
     "seed": (0, 2**63 - 1),
     "time_limit": (0, math.inf),
@@ -80,6 +82,8 @@ class SparseOptions(msgspec.Struct, frozen=True, kw_only=True):
     p: float | None = None
     rewire_every: int | None = None
     regrow: Regrowth | None = None
+    features: tuple[str, ...] | None = None
+    false_alarms: float | None = None
     seed: int = 0
     threads: int = 1
     time_limit: float | None = None
@@ -92,6 +96,10 @@ class SparseOptions(msgspec.Struct, frozen=True, kw_only=True):
                 raise OptionError(f"--{name.replace('_', '-')} is {value}; give {allowed}")
         if len(self.hidden or ()) > _MAX_DEPTH:
             raise OptionError(f"--hidden has too many layers; give at most {_MAX_DEPTH}")
+        if unknown := set(self.features or ()) - set(GROUPS):
+            raise OptionError(
+                f"--features has no {min(unknown)!r}; give some of {','.join(GROUPS)}"
+            )
         if self.weights and self.epsilon:
             raise OptionError("--weights and --epsilon both set the weight count; give one")
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from edgetrain.data.dataset import Dataset
 from edgetrain.errors import OptionError
 from edgetrain.memory.limits import Limits, Usage, largest
 from edgetrain.memory.sparse_chip import sparse_chip_plan
 from edgetrain.model.schema import MAX_WIDTH
 from edgetrain.model.sparse_spec import Head, Layer, SparseSpec
+from edgetrain.sparse.deployment import Deployment
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.sizing import Layers, Style, fill, layers_by_count, layers_by_epsilon
@@ -22,21 +22,21 @@ LINEAR = Style(0, 1)
 _EPSILON = 20
 _MAX_WEIGHTS = 2**30
 _MANY_ROWS = 10_000
+_WIDEST_WAIST = 16
 
 
 class Planner:
-    def __init__(
-        self, data: Dataset, options: SparseOptions, limits: Limits, shared_scaling: bool
-    ) -> None:
-        self.data, self.options, self.limits = data, options, limits
+    def __init__(self, deployment: Deployment, options: SparseOptions, limits: Limits) -> None:
+        self.data = data = deployment.data
+        self._deployment, self.options, self.limits = deployment, options, limits
         self._check_options()
         head: Head = "sigmoid" if options.loss == "squared" else "softmax"
         self._spec = SparseSpec(
             data.schema,
             (Layer(data.schema.inputs, data.schema.outputs, data.schema.outputs),),
             head if data.schema.classes else "linear",
-            options.precision or ("float32" if limits.flash is None else "int8"),
-            shared_scaling,
+            deployment.precision,
+            deployment.scaling.shared,
         )
         self._given = {k: v for k, v in options.given().items() if k in Recipe.__struct_fields__}
         self._given["method"] = "set" if options.method == "auto" else options.method
@@ -56,6 +56,8 @@ class Planner:
             )
         if not all(0 < width <= MAX_WIDTH for width in options.hidden or ()):
             raise OptionError(f"a width in --hidden is out of range; give 1 to {MAX_WIDTH}")
+        if self._deployment.is_anomaly and options.hidden == ():
+            raise OptionError("an anomaly model needs a narrow layer; give --hidden like 16,4,16")
         if options.method == "dense" and options.hidden is not None and options.weights:
             raise OptionError("--hidden already fixes a dense network's weights; drop --weights")
 
@@ -77,6 +79,12 @@ class Planner:
         schema = self.data.schema
         return max(min(max(3 * len(self.data), 1000), 20_000), 8 * (schema.inputs + schema.outputs))
 
+    def _dropout(self) -> float:
+        """Pixels, and still more the features of a window, stand in for one another."""
+        if self._deployment.features and not self._deployment.is_anomaly:
+            return 0.2 if self.data.schema.inputs >= 32 else 0.0
+        return 0.05 if self._spec.shared_scaling else 0.0
+
     def recipe(self, layers: Layers, **choices: Any) -> Recipe:
         """The defaults for `layers`, overruled by `choices`, overruled by the user's options."""
         rows, batch = len(self.data), self._batch
@@ -92,7 +100,7 @@ class Planner:
             "epochs": epochs,
             "learning_rate": float(f"{rate:.2g}"),
             "weight_decay": 0.1,
-            "dropout": 0.05 if self._spec.shared_scaling else 0.0,
+            "dropout": self._dropout(),
             "zeta": 0.4 if self.options.zeta_schedule == "decay" else 0.3,
             "rewire_every": max(100, 100 * 32 // batch),
         }
@@ -100,11 +108,11 @@ class Planner:
 
     def usage(self, recipe: Recipe) -> Usage:
         """The most that it can take, however training wires it."""
-        first, *rest = recipe.spec.layers
-        plan = sparse_chip_plan(recipe.spec)
+        spec = self._deployment.spec(recipe.spec)
+        plan, (first, *rest) = sparse_chip_plan(spec), spec.layers
         # Export keeps scales only for the columns that are read, if that is smaller.
-        read = Layer(min(first.inputs, first.weights), first.outputs, first.weights)
-        selecting = sparse_chip_plan(replace(recipe.spec, layers=(read, *rest)))
+        reads = first.inputs if spec.head == "anomaly" else min(first.inputs, first.weights)
+        selecting = sparse_chip_plan(replace(spec, layers=(replace(first, inputs=reads), *rest)))
         flash = min(plan.size("flash"), selecting.size("flash"))
         return Usage(least_plan(recipe, self.data).size("training"), flash, plan.size("ram"))
 
@@ -131,6 +139,8 @@ class Planner:
         options, schema = self.options, self.data.schema
         if options.hidden is not None:
             return [schema.inputs, *options.hidden, schema.outputs]
+        if self._deployment.is_anomaly:
+            return self._bottleneck(True).widths(schema.inputs, schema.outputs, 32)
         # Only a weight count or an epsilon is given: widths that suit it.
         style = DENSE if options.method == "dense" else SPARSE
 
@@ -163,11 +173,17 @@ class Planner:
         count = largest(least, most, lambda n: self.fits(self.recipe(layers_by_count(widths, n))))
         return layers_by_count(widths, max(least, count))
 
+    def _bottleneck(self, dense: bool) -> Style:
+        waist = min(_WIDEST_WAIST, max(1, round(0.4 * self.data.schema.inputs)))
+        return Style(3, math.inf if dense else SPARSE.reach, waist)
+
     def _layers_for_limits(self) -> Layers:
         dense, schema = self.options.method == "dense", self.data.schema
         size = self.natural_size if self.limits.flash is None else 8 * self.natural_size
         hidden = self.largest_of(DENSE if dense else SPARSE, size)
         linear = self.largest_of(Style(0, math.inf) if dense else LINEAR, size)
+        if self._deployment.is_anomaly:
+            return self.largest_of(self._bottleneck(dense), size)
         # A hidden layer of one or two neurons is worse than none.
         order = (
             (hidden, linear)

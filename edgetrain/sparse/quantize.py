@@ -13,11 +13,10 @@ from msgspec.structs import replace
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.statistics import Statistics
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import MAX_SHIFT, SparseSpec
+from edgetrain.model.sparse_spec import INPUT_DEVIATIONS, MAX_SHIFT, SparseSpec
 from edgetrain.sparse.inference import Network
 
 _CALIBRATION_ROWS = 8192
-_INPUT_DEVIATIONS = 8  # an outlier beyond this is clipped rather than left to coarsen its column
 _OUTPUT_HEADROOM = 4
 _WEIGHT_MAX, _CODE_MAX, _INT16_MAX = 127, 255, 32767
 
@@ -46,7 +45,7 @@ def _input_range(inputs: Statistics, shared: bool) -> tuple[np.ndarray, np.ndarr
     if shared:
         low, high = inputs.low.min(keepdims=True), inputs.high.max(keepdims=True)
     else:
-        reach = _INPUT_DEVIATIONS * inputs.deviation
+        reach = INPUT_DEVIATIONS * inputs.deviation  # or an outlier would coarsen its column
         low = np.maximum(inputs.low, inputs.mean - reach)
         high = np.minimum(inputs.high, inputs.mean + reach)
     span = np.where(high - low > 1e-30, high - low, np.inf)

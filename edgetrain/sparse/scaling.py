@@ -1,11 +1,12 @@
 """How inputs and targets are brought to unit size, and classes to equal weight."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.statistics import Statistics, column_statistics
+from edgetrain.model.sparse_spec import INPUT_DEVIATIONS
 
 _PIXEL_COLUMNS = 32
 
@@ -45,6 +46,13 @@ def fit_scaling(data: Dataset, shared: bool | None = None) -> Scaling:
     return Scaling(
         _pairs(inputs.mean, deviation), _pairs(targets.mean, targets.deviation), shared, inputs
     )
+
+
+def widened(scaling: Scaling) -> Scaling:
+    """With room in int8 for values far from any that training saw, as anomalies are."""
+    mean, deviation = scaling.inputs.mean, 1 / scaling.x[:, 1].astype(np.float64)
+    reach = INPUT_DEVIATIONS * deviation
+    return replace(scaling, inputs=Statistics(mean, deviation, mean - reach, mean + reach))
 
 
 def balancing_weights(data: Dataset) -> np.ndarray:

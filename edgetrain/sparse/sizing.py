@@ -39,8 +39,11 @@ class Style(NamedTuple):
 
     depth: int  # hidden layers, each half as wide as the one before
     reach: float  # a neuron reads reach x sqrt(first hidden width) values, or all of them
+    waist: int = 0  # if set, there are instead two wide layers with one this narrow between
 
     def widths(self, inputs: int, outputs: int, width: int) -> list[int]:
+        if self.waist:
+            return [inputs, width, min(self.waist, width), width, outputs]
         least = min(width, outputs)
         return [inputs, *(max(least, width >> n) for n in range(self.depth)), outputs]
 

@@ -16,11 +16,12 @@ from edgetrain.memory.limits import Limits
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.auto import OutOfTime, Search
+from edgetrain.sparse.deployment import Deployment
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.planner import Planner
 from edgetrain.sparse.quantize import quantize
 from edgetrain.sparse.recipe import Recipe
-from edgetrain.sparse.scaling import Scaling, fit_scaling
+from edgetrain.sparse.scaling import Scaling
 from edgetrain.sparse.trainer import Trainer
 from edgetrain.sparse.validation import Fold, make_folds, validation_losses
 from edgetrain.training.jit import Stopwatch
@@ -96,17 +97,19 @@ def train(
 ) -> TrainingResult:
     """Trains on all of `data`. What cannot fit in `limits` is refused first."""
     options, limits = (options or SparseOptions()).with_preset(len(data)), limits or Limits()
-    scaling = fit_scaling(data)
-    planner = Planner(data, options, limits, scaling.shared)
+    deployment = Deployment(data, options, limits)
+    planner, scaling = Planner(deployment, options, limits), deployment.scaling
     recipe = planner.default()
     searching = options.method == "auto" and planner.has_free_shape and options.epochs != 0
+    # Validation cannot judge an anomaly model: copying every input, odd or not, would score best.
+    searching &= not deployment.is_anomaly and len(data) >= _LEAST_ROWS_TO_SEARCH
     identity = {"data": data.fingerprint, "task": data.schema.task, "limits": limits}
     identity |= msgspec.structs.asdict(options)
     with Supervisor(identity, oversight or Oversight()) as supervisor, Stopwatch() as stopwatch:
         run = _Run(planner, supervisor)
-        if searching and len(data) >= _LEAST_ROWS_TO_SEARCH:
+        if searching:
             chosen = supervisor.remember("search", lambda: run.search(scaling))
             recipe = msgspec.convert(chosen, Recipe)
-        model = run.fit("Training", recipe, data, scaling)
-    model = dataclasses.replace(model, origin=_settings(recipe) | {"rows": len(data)})
+        model = deployment.model(run.fit("Training", recipe, deployment.data, scaling))
+    model = dataclasses.replace(model, origin=_settings(recipe) | {"rows": len(deployment.data)})
     return TrainingResult(model, stopwatch.seconds, run.training_bytes, run.losses)

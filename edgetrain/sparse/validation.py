@@ -1,19 +1,20 @@
 """Judging recipes on rows that they did not train on."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
-from edgetrain.data.split import split
+from edgetrain.data.split import deal, hold_out
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.inference import Network
 from edgetrain.sparse.scaling import Scaling, balancing_weights, fit_scaling
 
 _PARTS = 5
-_ENOUGH_HELD_OUT = 500
+_ENOUGH_HELD_OUT, _ENOUGH_GROUPS = 500, 20
 _MOST_ROWS = 60_000  # so that the search takes no longer for larger data
 _BUCKETS = 20
 _NARROW = 0.25  # of the mean lead of one class over the next
@@ -25,22 +26,22 @@ class Fold(NamedTuple):
     scaling: Scaling
 
 
-def _fold(data: Dataset, held_out: np.ndarray, shared_scaling: bool) -> Fold:
-    flags = iter(held_out)
-    train, rest = data.partition(2, lambda y: np.fromiter(flags, int, len(y)))
-    return Fold(train, rest, fit_scaling(train, shared_scaling))
-
-
 def make_folds(data: Dataset, seed: int, shared_scaling: bool) -> list[Fold]:
-    """Up to five stratified folds: as many as it takes to hold out enough rows in all."""
-    if len(data) > _MOST_ROWS:
-        _, data = split(data, _MOST_ROWS / len(data), seed)
-    labels = data.y.read(0, len(data))[:, 0] if data.schema.classes else np.zeros(len(data))
-    by_class = np.lexsort((np.random.default_rng(seed).permutation(len(data)), labels))
-    part = np.empty(len(data), np.uint8)
-    part[by_class] = np.arange(len(data)) % _PARTS
-    count = min(_PARTS, math.ceil(_ENOUGH_HELD_OUT * _PARTS / len(data)))
-    return [_fold(data, part == n, shared_scaling) for n in range(count)]
+    """Up to five stratified folds: as many as it takes to hold out enough rows or groups."""
+    if len(data) > _MOST_ROWS:  # thinning the rows, so that every group stays
+        _, data = data.partition(lambda start, stop: _thinned(start, stop, _MOST_ROWS / len(data)))
+    parts = deal(data, _PARTS, seed)
+    if len(parts) == 1:  # one group, which cannot be held out whole
+        data = replace(data, groups=None)
+        parts = deal(data, _PARTS, seed)
+    few_groups = len(parts[0]) < _ENOUGH_GROUPS
+    count = _PARTS if few_groups else math.ceil(_ENOUGH_HELD_OUT * _PARTS / len(data))
+    pairs = (hold_out(data, groups) for groups in parts[:count])
+    return [Fold(train, rest, fit_scaling(train, shared_scaling)) for train, rest in pairs]
+
+
+def _thinned(start: int, stop: int, share: float) -> np.ndarray:
+    return np.random.default_rng(start).random(stop - start) < share
 
 
 def _soft_errors(network: Network, data: Dataset) -> np.ndarray:

@@ -65,9 +65,14 @@ void et_float_sparse(const et_layer *layer, const float *input, float *output);
 int et_float_class(const float *sums, size_t count);
 
 /* et_convert.c: between the data's own units and the layers' values. */
+int et_is_finite(float value);
 int et_set_input(const et_inputs *inputs, size_t index, float value, void *values);
 int et_set_inputs(const et_inputs *inputs, const float *input, void *values);
 void et_get_outputs(const et_outputs *outputs, const void *sums, float *output);
+
+/* et_anomaly.c: how badly `sums` copy the first layer's `values`. Here the outputs' scale is two
+ * floats: from a sum to deviations, and the threshold that the result is divided by. */
+float et_anomaly_score(const et_outputs *outputs, const void *sums, const void *values);
 
 /* et_label.c: text number `index` of those that follow each other in `labels`. AVR has to copy it
  * out of program memory, into `room`. */

@@ -24,11 +24,16 @@ static uint8_t to_code(float value)
     return (uint8_t)((halves + 1) / 2);
 }
 
+int et_is_finite(float value)
+{
+    const float_bits given = {value};
+    return (given.bits & EXPONENT) != EXPONENT;
+}
+
 static int store(const et_inputs *inputs, size_t slot, float value, void *values)
 {
     const size_t at = inputs->is_shared ? 0 : 4 * slot;
-    const float_bits given = {value};
-    if ((given.bits & EXPONENT) == EXPONENT) {
+    if (!et_is_finite(value)) {
         return ET_ERROR_NOT_FINITE;
     }
     value = (value - ET_F32(inputs->offset + at)) * ET_F32(inputs->scale + at);

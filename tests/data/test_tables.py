@@ -157,3 +157,52 @@ def test_any_numbers_come_back_exactly(read, rows, columns, marks, header):
     lines = [marks[0].join(str(v).replace(".", marks[1]) for v in row) for row in values]
     names = [marks[0].join(f"c{n}" for n in range(columns + 1))] * header
     np.testing.assert_array_equal(np.hstack(read("\n".join(names + lines)).read(0, rows)), values)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("Timestamp", ["10", "30", "20", "40"]),
+        ("time_ms", ["0", "5", "10", "15"]),
+        ("t", ["0.1", "0.2", "0.3", "0.4"]),
+        ("ID", ["7", "3", "9", "1"]),
+        ("Unnamed: 0", ["0", "1", "2", "3"]),
+        ("day", ["2024-01-02", "2024-01-03T10:00", "2024-01-04", "2024-01-05"]),
+        ("day", ["01/02/2024", "1/3/24", "01.04.2024", "01/05/2024 10:30"]),
+        ("day", ["2 Jan 2024", "3-Jan-24", '"January 4, 2024"', "12:30:01"]),
+    ],
+)
+def test_times_and_row_numbers_are_never_inputs(read, name, cells):
+    lines = [f"{name},{HEADER}", *(f"{cell},{row}" for cell, row in zip(cells, BODY, strict=True))]
+    assert_clean(read("\n".join(lines)))
+
+
+def test_columns_that_only_resemble_times_are_kept(read):
+    data = read("t,laps,time\n21.5,3,90.5\n19.0,4,85.1\n20.5,2,99.9\n")
+    assert (data.schema.columns, data.schema.targets) == (("t", "laps"), ("time",))
+    assert read("time,y\n1,0.5\n2,0.7\n3,0.8\n").schema.columns == ("time",)
+
+
+def test_text_columns_become_one_input_for_each_category(read, caplog):
+    data = read("oil,rpm,y\nthin,5,a\n Thick,6,b\nTHIN,7,a\n")
+    assert data.schema.channel_names == ("oil=thick", "oil=thin", "rpm")
+    assert data.read(0, 9)[0].tolist() == [[0, 1, 5], [1, 0, 6], [0, 1, 7]]
+    new = read("rpm,oil\n1,thick\n2,none\n", schema=data.schema, targets=False)
+    assert new.read(0, 9)[0].tolist() == [[1, 0, 1], [0, 0, 2]]
+    assert "oil=none" in caplog.text
+
+
+def test_free_text_and_numbers_with_units_are_not_categories(read):
+    with pytest.raises(DataError, match="--ignore 'note'"):
+        read("note,x,y\n" + "".join(f"row {n},1,{n % 2}\n" for n in range(200)))
+    with pytest.raises(DataError, match="holds '12 kg'"):
+        read("mass,x,y\n12 kg,1,a\n13 kg,2,b\n")
+
+
+def test_missing_values_are_counted_then_refused_dropped_or_filled(read, caplog):
+    text = CLEAN + "5,,ok\nNA,8,ok\n6,9,\n"
+    with pytest.raises(DataError, match=r"line 6, column 'load' is empty \(3 values are missing"):
+        read(text)
+    assert_clean(read(text, missing="drop"))
+    assert read(text, missing="fill").read(4, 9)[0].tolist() == [[5, 7], [5, 8]]
+    assert caplog.text.count("3 values are missing") == 2

@@ -24,10 +24,11 @@ _MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when --hidden is not given
 @board_option("Sets the limits to what this board leaves.", required=False)
 @click.option(
     "--task",
-    type=click.Choice(("classify", "regress"), case_sensitive=False),
+    type=click.Choice(("classify", "regress", "anomaly"), case_sensitive=False),
     help="Default: judged by the target's values.",
 )
 @options.reading_options
+@options.window_options
 @options.test_options
 @sparse_options
 @options.checkpoint_options
@@ -50,7 +51,8 @@ def command(
 ) -> None:
     """Train a sparse network that fits the limits.
 
-    DATA is a table, an .npz or .mat file with X and y, a folder of IDX files, or 'digits'.
+    DATA is a table, an .npz or .mat file with X and y, a folder of IDX files, a folder or zip
+    of recordings, or 'digits'.
     A SIZE is written like 8192, 8KiB or 1.5MiB.
     """
     from edgetrain.cli.training import cost_fields, overseen, summary
@@ -77,7 +79,7 @@ def command(
         limits = Limits(budget, flash, ram)
         if board:
             layers = _MOST_LAYERS_CHOSEN if chosen.hidden is None else len(chosen.hidden) + 1
-            limits = board_limits(board, limits, extras(layers, rows.train.schema.outputs))
+            limits = board_limits(board, limits, extras(layers, rows.train.schema))
         result = train(rows.train, chosen, limits, oversight)
         origin = {**result.model.origin, "data": rows.fingerprint}
         model = dataclasses.replace(result.model, origin=origin)

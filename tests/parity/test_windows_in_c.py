@@ -1,0 +1,138 @@
+"""Windows, features and anomaly scores in C against Python."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.data.sources import from_arrays
+from edgetrain.memory.limits import Limits
+from edgetrain.model.feature_spec import GROUPS
+from edgetrain.model.schema import Window
+from edgetrain.sparse.inference import Network
+from edgetrain.sparse.options import SparseOptions
+from edgetrain.sparse.train import train
+from firmware_gen.export import export_c
+from tests.chips import MICROCONTROLLERS, ready_board, run
+
+STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror")
+
+
+def signal(samples, channels, seed):
+    rng = np.random.default_rng(seed)
+    loudness = np.exp(2 * np.sin(np.arange(samples) / 50))[:, None]
+    return (100 + loudness * rng.normal(size=(samples, channels))).astype(np.float32)
+
+
+def windows_of(samples, window):
+    starts = range(0, len(samples) - window.length + 1, window.hop)
+    return np.array([samples[start : start + window.length].ravel() for start in starts])
+
+
+def windowed_model(window, channels, task, precision, ram=None):
+    x = windows_of(signal(window.length + 59 * window.hop, channels, 0), window)
+    rows = from_arrays(x, np.arange(60) % 3 if task == "classify" else None, task)
+    data = Dataset(replace(rows.schema, window=window), rows.x, rows.y)
+    options = SparseOptions(hidden=(4,), epochs=3, precision=precision, features=tuple(GROUPS))
+    return train(data, options, Limits(ram=ram)).model
+
+
+def pushed(model, samples, folder):
+    export_c(model, folder)
+    sources = (Path(__file__).with_name("push_driver.c"), *folder.glob("*.c"))
+    checks = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+    run("cc", *STRICT, *checks, f"-I{folder}", *sources, "-o", folder / "push")
+    rows = np.frombuffer(run(folder / "push", input=samples.tobytes()), np.float32)
+    return rows.reshape(-1, 1 + model.spec.schema.outputs)
+
+
+def assert_pushing_gives_pythons_outputs(model, folder):
+    window, network = model.spec.schema.window, Network(model)
+    samples = signal(window.length + 9 * window.hop + 1, model.spec.schema.channels, 1)
+    samples[window.length // 2] *= [[-1e30, 1e30][n % 2] for n in range(samples.shape[1])]
+    expected = network.outputs(network.sums(windows_of(samples, window)))
+    tolerance = 0 if model.spec.precision == "int8" else 1e-4
+    found = pushed(model, samples, folder)[:, 1:]
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
+
+
+@settings(max_examples=12)
+@given(
+    window=st.builds(Window, st.integers(2, 140), st.integers(1, 160)),
+    channels=st.integers(1, 3),
+    task=st.sampled_from(["classify", "anomaly"]),
+    precision=st.sampled_from(["int8", "float32"]),
+)
+def test_samples_pushed_one_by_one(tmp_path_factory, window, channels, task, precision):
+    model = windowed_model(window, channels, task, precision)
+    assert_pushing_gives_pythons_outputs(model, tmp_path_factory.mktemp("c"))
+
+
+@pytest.mark.parametrize("window", [Window(203, 30), Window(200, 300)])
+def test_merged_samples(tmp_path, window):
+    model = windowed_model(window, 2, "classify", "int8", ram=250)
+    assert model.spec.features.merge == 5
+    assert_pushing_gives_pythons_outputs(model, tmp_path)
+
+
+def test_a_sample_that_is_not_finite_starts_the_window_afresh(tmp_path):
+    model, samples = windowed_model(Window(20, 20), 2, "classify", "int8"), signal(28, 2, 1)
+    samples[7, 1] = np.nan
+    error, result = pushed(model, samples, tmp_path)
+    network = Network(model)
+    assert error[0] == -2
+    np.testing.assert_array_equal(
+        result[1:], network.outputs(network.sums(samples[8:].reshape(1, -1)))[0]
+    )
+
+
+def test_the_integer_entry_point_links_no_floating_point(tmp_path):
+    export_c(windowed_model(Window(20, 10), 2, "classify", "int8"), tmp_path)
+    compiler = ready_board("microbit").build.compiler
+    flags = ("-mcpu=cortex-m0", "-Os", "-ffunction-sections", "-nostartfiles", "-Wl,--gc-sections")
+    for entry, has_floats in (("model_push_int8", False), ("model_push", True)):
+        run(
+            compiler,
+            *STRICT,
+            *flags,
+            f"-Wl,-e,{entry}",
+            *tmp_path.glob("*.c"),
+            "-o",
+            tmp_path / "a",
+        )
+        assert (b"__aeabi_f" in run("arm-none-eabi-nm", tmp_path / "a")) == has_floats
+
+
+@pytest.mark.parametrize("board", MICROCONTROLLERS)
+def test_on_every_board_within_the_predicted_sizes(cli, board):
+    ready_board(board)
+    np.save("take.npy", signal(400, 2, 0))
+    float_too = board in ("arduino-mega", "microbit", "hifive1")
+    for precision in ("int8", "float32")[: 1 + float_too]:
+        options = ("--window", 40, "--features", ",".join(GROUPS), "--precision", precision)
+        cli(
+            "train",
+            "take.npy",
+            "--task",
+            "anomaly",
+            "--board",
+            board,
+            "--hidden",
+            4,
+            "-o",
+            "m",
+            *options,
+        )
+        assert (
+            cli.json("verify", "m", "take.npy", "--board", board, "--limit", 4)["mismatches"] == 0
+        )
+        report = cli.json("footprint", "m", "--board", board)
+        assert all(
+            size <= report["predicted"][name]
+            for name, size in report["measured"].items()
+            if name in report["predicted"]
+        ), report
