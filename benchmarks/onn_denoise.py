@@ -74,7 +74,7 @@ def report_board(path: Path, pairs: Sequence[Pair]) -> None:
     with (
         built(model, board) as firmware,
         emulated(board, firmware) as emulation,
-        connected(emulation.port) as link,
+        connected(emulation.port, is_emulated=True) as link,
     ):
         for noisy, _ in (pair.load(1, 1) for pair in pairs[:PICTURES_ON_BOARD]):
             found = run_picture(link, model.spec, noisy)
