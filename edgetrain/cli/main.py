@@ -88,6 +88,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     # Nothing here gains from BLAS threads, and each costs memory and start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Unwind on SIGTERM too, so that emulators stop and temporary files go.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

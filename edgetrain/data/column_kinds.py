@@ -1,6 +1,7 @@
 """Telling from a column's name and first cells what it holds."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Literal
 
@@ -29,7 +30,7 @@ _SHORT_COUNTER_NAMES = {"n", "no", "nr", "number", "sample", "sample id", "seq",
 
 def fold(text: str) -> str:
     """The form in which names and categories are compared."""
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def is_number(cell: str) -> bool:

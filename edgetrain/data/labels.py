@@ -2,10 +2,11 @@
 
 import logging
 import math
-from collections import Counter
+import unicodedata
 
 import numpy as np
 
+from edgetrain.data.column_kinds import fold
 from edgetrain.data.dataset import UNKNOWN_CLASS
 from edgetrain.data.row_file import RowFile
 from edgetrain.errors import DataError
@@ -18,6 +19,7 @@ _FEW_VALUES = 20
 def _parse(value: object) -> tuple[str, float]:
     """A label's one spelling, so that 3, 3.0 and ' 3' agree, and its value: NaN for text."""
     text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    text = unicodedata.normalize("NFC", text)
     try:
         number = math.nan if "_" in text else float(text)
     except ValueError:
@@ -66,15 +68,18 @@ class Labels:
     def classes(self) -> tuple[str, ...]:
         """In order: numbers by value, then text."""
         self._check_count()
-        if len(self._ids) < 2:
+        spellings: dict[str, str] = {}
+        for label in sorted(self._ids, reverse=True):  # lower case first
+            # "Idle" is "idle", but a single "A" may well differ from "a".
+            spellings.setdefault(fold(label) if len(label) > 1 else label, label)
+        if len(spellings) < 2:
             raise DataError(
                 f"{self._where} holds only the class {next(iter(self._ids))!r}; "
                 "add rows of another class, or name the right column with --label"
             )
-        spellings = Counter(label.casefold() for label in self._ids)
-        if alike := sorted(label for label in self._ids if spellings[label.casefold()] > 1):
-            _log.warning("%r differ only in letter case, and stay separate classes", alike)
-        values = {label: _parse(label)[1] for label in self._ids}
+        if merged := self._ids.keys() - spellings.values():
+            _log.warning("%r counts as the class that differs only in letter case", min(merged))
+        values = {label: _parse(label)[1] for label in spellings.values()}
         return tuple(sorted(values, key=lambda k: (np.nan_to_num(values[k], nan=math.inf), k)))
 
     def _check_count(self) -> None:
@@ -86,9 +91,9 @@ class Labels:
 
     def as_classes(self, classes: tuple[str, ...]) -> RowFile:
         self._check_count()
-        index = {name.casefold(): n for n, name in enumerate(classes)}
+        index = {fold(name): n for n, name in enumerate(classes)}
         index |= {name: n for n, name in enumerate(classes)}
-        found = {k: index.get(k, index.get(k.casefold(), UNKNOWN_CLASS)) for k in self._ids}
+        found = {k: index.get(k, index.get(fold(k), UNKNOWN_CLASS)) for k in self._ids}
         unknown = [label for label, n in found.items() if n == UNKNOWN_CLASS]
         if len(unknown) == len(found):
             raise DataError(

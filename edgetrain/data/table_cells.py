@@ -55,11 +55,11 @@ class CellReader:
             problem = f"holds {cell.strip()!r}" if cell.strip() else "is empty"
             self._first_missing = f"{self._where(line, n)} {problem}"
 
-    def _number(self, line: int, n: int, cell: str) -> float:
+    def _number(self, line: int, n: int, cell: str, dtype: type = np.float32) -> float:
         if fold(cell) in MISSING:
             self._note_missing(line, n, cell)
             return np.nan
-        if (value := self._parse([cell])) is None:
+        if (value := self._parse([cell], dtype)) is None:
             raise DataError(
                 f"{self._where(line, n)} holds {cell.strip()[:40]!r}, which is no number; "
                 "correct it, or leave the column out with --ignore"
@@ -102,6 +102,12 @@ class CellReader:
             return cell.translate(_SWAP_MARKS)
         return cell.strip()
 
+    def _seconds(self, rows: list[Record], n: int, unit: float) -> np.ndarray:
+        times = self._parse([cells[n] for _, cells in rows], np.float64)
+        if times is None:
+            times = np.array([self._number(line, n, cells[n], np.float64) for line, cells in rows])
+        return times * unit
+
     def _block(self, rows: list[Record]) -> Block:
         width, (inputs, targets, group, clock, _) = self._layout.width, self._selection
         last = max(*inputs, *targets, group or 0, clock[0] if clock else 0)
@@ -114,11 +120,11 @@ class CellReader:
         x = self._inputs(rows)
         y = np.array([[self._label(line, n, c[n]) for n in targets] for line, c in rows], object)
         groups = None if group is None else np.array([fold(c[group]) for _, c in rows], object)
-        times = self._parse([cells[clock[0]] for _, cells in rows], np.float64) if clock else None
-        seconds = times * clock[1] if clock and times is not None else None
+        seconds = self._seconds(rows, *clock) if clock else None
         after_blank = np.diff([self._last_line, *(line for line, _ in rows)]) > 1
         self._last_line = rows[-1][0]
         whole = ~np.isnan(x).any(axis=1) & (y != "").all(axis=1)
+        whole &= seconds is None or ~np.isnan(seconds)
         extras = (None if part is None else part[whole] for part in (groups, seconds, after_blank))
         return Block._make((x[whole], y[whole], *extras, False))
 

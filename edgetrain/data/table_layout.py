@@ -1,6 +1,7 @@
 """Working out from its first lines how a table was saved."""
 
 import csv
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +11,9 @@ from itertools import pairwise
 from edgetrain.data.column_kinds import is_number
 from edgetrain.errors import DataError
 
+_log = logging.getLogger(__name__)
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is the less likely accident
+_NOT_A_LETTER = re.compile(r"\W")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 Record = tuple[int, list[str]]  # a line number and its cells
@@ -44,16 +47,19 @@ def _body(rows: Sequence[Record]) -> list[list[str]]:
     return [cells for cells in candidates if len(cells) == width]
 
 
+def _letters(cells: Iterable[str]) -> int:
+    """Letters and digits only, which are the same whatever the separator."""
+    return len(_NOT_A_LETTER.sub("", "".join(cells)))
+
+
 def _fit(separator: str, rows: Sequence[Record]) -> tuple[float, bool]:
     """How well a separator explains the lines: by the share of the text that becomes numbers."""
     body = _body(rows) if rows else [[]]
     words = "".join(cell for cells in body for cell in cells if not is_number(cell))
     if len(body[0]) < 2 or (separator == " " and set(words) & set(_SEPARATORS.strip())):
         return 0, False
-    text = sum(len(cell.strip()) for _, cells in rows for cell in cells)
-    return sum(
-        len(cell.strip()) for cells in body for cell in cells if is_number(cell)
-    ) / text, True
+    numbers = _letters(cell for cells in body for cell in cells if is_number(cell))
+    return numbers / max(1, _letters(cell for _, cells in rows for cell in cells)), True
 
 
 def _decimal(name: str, separator: str, body: list[list[str]]) -> str:
@@ -121,6 +127,8 @@ def find_layout(name: str, lines: Sequence[str], decimal: str | None) -> Layout:
     columns = list(zip(*body, strict=True))
     numeric = [2 * sum(map(is_number, column)) >= len(column) for column in columns]
     header, first_line = _find_header(rows, numeric)
+    if not header and first_line > rows[0][0]:
+        _log.warning("%s has no header: the text above line %d was skipped", name, first_line)
     body = [cells for line, cells in rows if line >= first_line and len(cells) == len(numeric)]
     columns = list(zip(*body, strict=True)) or [()] * len(numeric)
     unused = {

@@ -206,3 +206,21 @@ def test_missing_values_are_counted_then_refused_dropped_or_filled(read, caplog)
     assert_clean(read(text, missing="drop"))
     assert read(text, missing="fill").read(4, 9)[0].tolist() == [[5, 7], [5, 8]]
     assert caplog.text.count("3 values are missing") == 2
+
+
+def test_tabs_win_over_the_spaces_in_names(read):
+    data = read("flow rate\tload\tkind\n1\t2\ta\n3\t4\tb\n")
+    assert data.schema.columns == ("flow rate", "load")
+
+
+def test_a_label_is_one_class_in_any_letter_case_or_unicode_form(read):
+    labels = ["idle", "IDLE", "Idle", "caf\u00e9", "cafe\u0301", "a", "A"]
+    data = read("x,y\n" + "".join(f"1,{label}\n" for label in labels))
+    assert data.schema.classes == ("A", "a", "caf\u00e9", "idle")
+    assert data.class_counts().tolist() == [1, 1, 2, 3]
+
+
+def test_a_time_that_cannot_be_read_is_named(read):
+    rows = "".join(f'"{10 * n:,}",1,{n % 2}\n' for n in range(120))
+    with pytest.raises(DataError, match="line 102, column 'ms' holds '1,000'"):
+        read("ms,x,y\n" + rows)
