@@ -19,13 +19,22 @@ from firmware_gen.text import c_number, c_string, shipped
 TEMPLATE = "sparse"
 FLOAT_TOLERANCE = 1e-5
 LAYER_CODE_BYTES = 160  # to describe and call a layer on the Mega, where that takes most
-_WINDOW_CODE_AND_STACK, _ANOMALY_CODE = (4096, 224), 512  # the most on any board
+_WINDOW_CODE_AND_STACK, _ANOMALY_CODE, _ACTIVATION_CODE = (
+    (4096, 224),
+    512,
+    1024,
+)  # the most on any board
+
+
+def _has_other_activations(spec: SparseSpec) -> bool:
+    return bool(spec.activations) or spec.head == "log-softmax"
 
 
 def runtime(spec: SparseSpec) -> dict[str, str]:
     kernels = ("et_int8.c", "et_dot.h") if spec.precision == "int8" else ("et_float.c",)
     names = ["et.h", "et_table.h", "et_convert.c", "et_label.c", *kernels]
     names += ["et_window.h", "et_window.c", "et_window_float.c"] if spec.features else []
+    names += ["et_activation.c"] if _has_other_activations(spec) else []
     return shipped("runtime", *names, *["et_anomaly.c"] * (spec.head == "anomaly"))
 
 
@@ -92,7 +101,8 @@ def extras(layers: int, schema: Schema) -> Extras:
 
 
 def firmware_extras(spec: SparseSpec) -> Extras:
-    return extras(len(spec.layers), spec.schema)
+    usual = extras(len(spec.layers), spec.schema)
+    return usual._replace(flash=usual.flash + _ACTIVATION_CODE * _has_other_activations(spec))
 
 
 def dense_plan(spec: SparseSpec) -> MemoryPlan:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from edgetrain.memory.sparse_chip import sparse_chip_plan
 from edgetrain.model.feature_spec import KINDS_PER_CHANNEL
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import Layer, Links, SparseSpec, link_arrays
+from edgetrain.model.sparse_spec import RELU, Layer, Links, SparseSpec, link_arrays
 
 
 def _live(model: Model[SparseSpec]) -> tuple[list[np.ndarray], list[Links]]:
@@ -23,7 +23,7 @@ def _live(model: Model[SparseSpec]) -> tuple[list[np.ndarray], list[Links]]:
     for n in range(len(links) - 1):  # a ReLU that is fed nothing, not even a bias, stays at zero
         fed = model.arrays[f"layer{n}.bias"] > 0
         fed[carrying(n).targets] = True
-        live[n + 1] = fed
+        live[n + 1] = fed | (spec.activation(n) != RELU)
     for n in reversed(range(len(links))):
         links[n] = carrying(n)
         live[n] = np.bincount(links[n].sources, minlength=spec.widths[n]) > 0

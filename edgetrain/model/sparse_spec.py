@@ -11,7 +11,7 @@ from edgetrain.model.feature_spec import KINDS, KINDS_PER_CHANNEL, Features
 from edgetrain.model.schema import MAX_WIDTH, Schema
 
 Precision = Literal["float32", "int8"]
-Head = Literal["softmax", "sigmoid", "linear", "anomaly"]
+Head = Literal["softmax", "sigmoid", "linear", "anomaly", "log-softmax"]
 ArrayTypes = dict[str, tuple[str, tuple[int, ...]]]  # name -> element type, shape
 
 MAX_SHIFT = 24
@@ -38,6 +38,14 @@ class Layer(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return self.weights == self.pairs
 
 
+class Activation(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    kind: Literal["relu", "tanh", "sigmoid"] = "relu"
+    slope: float = 0.0  # of a ReLU below zero: small if it is leaky, and 1 for no activation at all
+
+
+RELU = Activation()
+
+
 class Links(NamedTuple):
     """A layer's weights, ordered by target and then by source."""
 
@@ -49,7 +57,7 @@ class Links(NamedTuple):
 class SparseSpec(
     msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="family", tag="sparse"
 ):
-    """Every layer but the last ends in a ReLU; `head` turns the last one's sums into outputs.
+    """Hidden layers end in an activation; `head` turns the last one's sums into outputs.
 
     The first layer may read fewer columns than the schema has; `input.column` then lists them.
     With a window it reads features instead, and `input.column` holds their numbers.
@@ -64,11 +72,16 @@ class SparseSpec(
     precision: Precision = "float32"
     shared_scaling: bool = False  # one offset and scale for all inputs, as suits pixels
     features: Features | None = None
+    activations: tuple[Activation, ...] = ()  # of an imported float32 model; empty if all are ReLU
 
     def __post_init__(self) -> None:
         window, is_anomaly = self.schema.window, self.head == "anomaly"
         if bool(window) != bool(self.features) or is_anomaly != (self.schema.task == "anomaly"):
             raise ValueError("the features or the head do not suit the data")
+        if (self.activations or self.head == "log-softmax") and self.precision == "int8":
+            raise ValueError("int8 has only ReLU, and no log-softmax")
+        if len(self.activations) not in (0, len(self.layers) - 1):
+            raise ValueError("there must be an activation for each hidden layer")
         if window and self.features:
             merge = self.features.merge
             if not 0 < merge <= window.length or window.hop % merge or self.shared_scaling:
@@ -97,6 +110,9 @@ class SparseSpec(
     @property
     def selects_columns(self) -> bool:
         return self.layers[0].inputs < self.columns
+
+    def activation(self, n: int) -> Activation:
+        return self.activations[n] if self.activations else RELU
 
     def column_name(self, column: int) -> str:
         if not self.features:

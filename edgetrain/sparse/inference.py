@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import INPUT_DEVIATIONS, SparseSpec
+from edgetrain.model.sparse_spec import INPUT_DEVIATIONS, Activation, SparseSpec
 from edgetrain.sparse.features import compute_features, feature_codes, stored_samples
 
 _F = np.float32
@@ -20,6 +20,17 @@ def exp_nonpositive(x: np.ndarray) -> np.ndarray:
     for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1):
         series = series * rest + _F(coefficient)
     return np.ldexp(series, -halvings)
+
+
+def _sigmoid(values: np.ndarray) -> np.ndarray:
+    small = exp_nonpositive(-np.abs(values))
+    return np.where(values < 0, small, _F(1)) / (small + _F(1))
+
+
+def _activated(values: np.ndarray, activation: Activation) -> np.ndarray:
+    if activation.kind == "relu":
+        return np.where(values < 0, values * _F(activation.slope), values)
+    return np.tanh(values) if activation.kind == "tanh" else _sigmoid(values)
 
 
 class Network:
@@ -53,7 +64,7 @@ class Network:
         sums = (self._matrices[n] @ values.T).T
         bias, is_last = self._arrays[f"layer{n}.bias"], n == len(self._matrices) - 1
         if not self._int8:
-            return sums + bias if is_last else np.maximum(sums + bias, 0)
+            return sums + bias if is_last else _activated(sums + bias, self.spec.activation(n))
         kind = np.iinfo(np.int16 if is_last else np.uint8)
         rescaled = (sums >> self._arrays[f"layer{n}.shift"]) + bias
         return np.clip(rescaled, kind.min, kind.max).astype(kind.dtype)
@@ -85,7 +96,9 @@ class Network:
         if self.spec.head == "linear":
             return values + self._arrays["output.offset"]
         if self.spec.head == "sigmoid":
-            small = exp_nonpositive(-np.abs(values))
-            return np.where(values < 0, small, _F(1)) / (small + _F(1))
-        powers = exp_nonpositive(values - values.max(axis=1, keepdims=True))
+            return _sigmoid(values)
+        values -= values.max(axis=1, keepdims=True)
+        powers = exp_nonpositive(values)
+        if self.spec.head == "log-softmax":
+            return values - np.log(powers.sum(axis=1, keepdims=True))
         return powers / powers.cumsum(axis=1)[:, -1:]  # cumsum adds in order, as C does

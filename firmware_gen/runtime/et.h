@@ -43,7 +43,7 @@ typedef struct {
     uint8_t is_int8;
 } et_inputs;
 
-enum { ET_LINEAR, ET_SIGMOID, ET_SOFTMAX };
+enum { ET_LINEAR, ET_SIGMOID, ET_SOFTMAX, ET_LOG_SOFTMAX };
 
 typedef struct {
     et_address scale;  /* float: one per output if linear, else one in all */
@@ -69,6 +69,14 @@ int et_is_finite(float value);
 int et_set_input(const et_inputs *inputs, size_t index, float value, void *values);
 int et_set_inputs(const et_inputs *inputs, const float *input, void *values);
 void et_get_outputs(const et_outputs *outputs, const void *sums, float *output);
+float et_exp_nonpositive(float x);
+float et_sigmoid(float x);
+
+/* et_activation.c, for imported models. Each works in place on a layer's sums or outputs. */
+void et_apply_relu(float *values, size_t count, float slope);
+void et_apply_sigmoid(float *values, size_t count);
+void et_apply_tanh(float *values, size_t count);
+void et_apply_log_softmax(float *values, size_t count);
 
 /* et_anomaly.c: how badly `sums` copy the first layer's `values`. Here the outputs' scale is two
  * floats: from a sum to deviations, and the threshold that the result is divided by. */

@@ -76,7 +76,7 @@ int et_set_inputs(const et_inputs *inputs, const float *input, void *values)
 }
 
 /* e^x for x <= 0, from additions and products alone: libm differs from one chip to the next. */
-static float exp_nonpositive(float x)
+float et_exp_nonpositive(float x)
 {
     x = x > -60.0f ? x : -60.0f;
     const int32_t halvings = (int32_t)(x * -1.442695f + 0.5f);
@@ -92,9 +92,9 @@ static float exp_nonpositive(float x)
     return power.value;
 }
 
-static float sigmoid(float x)
+float et_sigmoid(float x)
 {
-    const float small = exp_nonpositive(x < 0.0f ? x : -x);
+    const float small = et_exp_nonpositive(x < 0.0f ? x : -x);
     return (x < 0.0f ? small : 1.0f) / (small + 1.0f);
 }
 
@@ -105,7 +105,7 @@ static void softmax(float *values, size_t count)
         largest = values[n] > largest ? values[n] : largest;
     }
     for (size_t n = 0; n < count; n++) {
-        values[n] = exp_nonpositive(values[n] - largest);
+        values[n] = et_exp_nonpositive(values[n] - largest);
         total += values[n];
     }
     for (size_t n = 0; n < count; n++) {
@@ -122,7 +122,7 @@ void et_get_outputs(const et_outputs *outputs, const void *sums, float *output)
             output[n] = value * ET_F32(outputs->scale + 4 * n) + ET_F32(outputs->offset + 4 * n);
         } else {
             value *= ET_F32(outputs->scale);
-            output[n] = outputs->head == ET_SIGMOID ? sigmoid(value) : value;
+            output[n] = outputs->head == ET_SIGMOID ? et_sigmoid(value) : value;
         }
     }
     if (outputs->head == ET_SOFTMAX) {
