@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from edgetrain.bridge.device import connect
 from edgetrain.data.pictures import from_array
 from edgetrain.data.pictures_paired import Noise, Pair, with_noise
 from edgetrain.model.file import load_model
@@ -26,7 +27,6 @@ from edgetrain.onn.inference import Predictor
 from edgetrain.report.terminal import print_table
 from firmware_gen.board import load_board
 from firmware_gen.emulator import emulated
-from firmware_gen.link import connected
 from firmware_gen.onn import run_picture
 from firmware_gen.project import built
 
@@ -74,12 +74,12 @@ def report_board(path: Path, pairs: Sequence[Pair]) -> None:
     with (
         built(model, board) as firmware,
         emulated(board, firmware) as emulation,
-        connected(emulation.port, is_emulated=True) as link,
+        connect(emulation.port, timeout=60) as device,
     ):
         for noisy, _ in (pair.load(1, 1) for pair in pairs[:PICTURES_ON_BOARD]):
-            found = run_picture(link, model.spec, noisy)
+            found = run_picture(device, model.spec, noisy)
             differences.append(np.abs(found - 255 * Predictor(model).brightness(noisy)).max())
-    instructions = link.network_ticks / board.emulator.ticks_per_instruction / len(differences)
+    instructions = device.network_ticks / board.emulator.ticks_per_instruction / len(differences)
     print(f"{instructions:,.0f} instructions a picture")
     print(f"Emulated {BOARD}: largest difference from Python {max(differences):.1e} of 255")
     print(edgetrain("footprint", path, "--board", BOARD)["measured"], "\n")

@@ -30,7 +30,8 @@ def read_elf(path: Path) -> Linked:
             elif kind == "STT_FUNC":
                 functions[symbol.name] = size
                 owner = source if symbol["st_info"]["bind"] == "STB_LOCAL" else symbol.name
-                runtime += size * owner.startswith(("et_", "model"))
+                is_bridge = owner.startswith(("et_frame", "et_send"))
+                runtime += size * (owner.startswith(("et_", "model")) and not is_bridge)
     return Linked(
         sum(s["sh_size"] for s in loaded if s["sh_type"] != "SHT_NOBITS"),
         sum(s["sh_size"] for s in loaded if s["sh_flags"] & SH_FLAGS.SHF_WRITE),

@@ -13,8 +13,9 @@ from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 from firmware_gen.families import family_of
 from firmware_gen.tables import definitions, symbols
-from firmware_gen.text import c_name, render
+from firmware_gen.text import c_name, render, shipped
 
+BRIDGE_FILES = ("et_bridge.h", "et_frame.c", "et_send.c")
 _MARK = b"Written by edgetrain"
 
 
@@ -38,7 +39,7 @@ def c_files(model: Model, name: str = "model") -> dict[str, str]:
     name, family = c_name(name), family_of(model)
     values = _template_values(model, name)
     generated = {f"{name}.{end}": render(f"{family.TEMPLATE}.{end}", **values) for end in "hc"}
-    return generated | family.runtime(values["spec"])
+    return generated | family.runtime(values["spec"]) | shipped("runtime", *BRIDGE_FILES)
 
 
 def _is_foreign(path: Path) -> bool:

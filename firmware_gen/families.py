@@ -5,12 +5,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from edgetrain.bridge.device import Device
 from edgetrain.memory.plan import MemoryPlan
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from firmware_gen import onn, sparse
 from firmware_gen.board import Extras
-from firmware_gen.link import Link
 
 
 class Family(Protocol):
@@ -36,7 +36,7 @@ class Family(Protocol):
     def probes(self, model: Model) -> np.ndarray:
         """A few samples to measure stack and speed with."""
 
-    def agreement(self, link: Link, model: Model, samples: np.ndarray) -> Iterator[bool]:
+    def agreement(self, device: Device, model: Model, samples: np.ndarray) -> Iterator[bool]:
         """Runs each sample on the board, and tells whether the answer is Python's."""
 
 

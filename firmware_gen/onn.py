@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import asdict
 
+from edgetrain.bridge.device import Device
 from edgetrain.memory.onn_chip import require_row_by_row
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.onn import reference
 from firmware_gen.board import Extras
-from firmware_gen.link import Link
 from firmware_gen.text import shipped
 
 TEMPLATE = "onn"
@@ -59,24 +59,15 @@ def probes(model: Model[OnnSpec]) -> np.ndarray:
     return np.random.default_rng(0).integers(0, 256, (1, spec.height, spec.width, spec.channels))
 
 
-def run_picture(link: Link, spec: OnnSpec, picture: np.ndarray) -> np.ndarray | None:
-    """The board's output, or None if it reported a failure. app/onn_app.c is the other end."""
-    inputs, outputs = iter(picture), []
-    with link.predicting():
-        while (request := link.receive("S1", 1)[0]) in (b"R", b"W"):
-            if request == b"W":
-                outputs.append(link.receive("<f4", spec.width * spec.output_channels))
-            else:
-                link.send(next(inputs, picture[-1]))
-        status = link.receive("<i2", 1)[0]
-    if request != b"E" or status or len(outputs) != spec.height:
-        return None
-    return np.reshape(outputs, (spec.height, spec.width, spec.output_channels))
+def run_picture(device: Device, spec: OnnSpec, picture: np.ndarray) -> np.ndarray | None:
+    """The board's output, or None if it reported a failure."""
+    status, outputs, _ = device.predict(picture)
+    return None if status else outputs.reshape(spec.height, spec.width, spec.output_channels)
 
 
-def agreement(link: Link, model: Model[OnnSpec], samples: np.ndarray) -> Iterator[bool]:
+def agreement(device: Device, model: Model[OnnSpec], samples: np.ndarray) -> Iterator[bool]:
     """`samples` is (pictures, rows, columns, channels), from 0 to 255."""
     for picture in samples:
-        found = run_picture(link, model.spec, picture)
+        found = run_picture(device, model.spec, picture)
         expected = reference.forward(model.spec, model.arrays, picture / 255)
         yield found is not None and bool(np.abs(found / 255 - expected).max() <= TOLERANCE)

@@ -9,9 +9,9 @@ from edgetrain.errors import LimitError, OptionError
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Build
 from firmware_gen.export import c_files, write_folder
-from firmware_gen.families import family_of
 from firmware_gen.fit import refusal
-from firmware_gen.text import render, shipped
+from firmware_gen.serial_app import app_files
+from firmware_gen.text import render
 from firmware_gen.tools import require_tool, run_tool
 
 ELF = "firmware.elf"
@@ -28,9 +28,8 @@ def require_compiler(board: Board) -> Build:
 
 
 def _project_files(model: Model, board: Board, build: Build) -> dict[str, str]:
-    app = shipped("app", "main.c", "app.h", "port.h", f"{family_of(model).TEMPLATE}_app.c")
     port = {path.name: path.read_text() for path in map(board.source, build.sources)}
-    files = c_files(model) | app | port
+    files = c_files(model) | app_files(model, board) | port
     link_flags = list(build.link_flags)
     if scripts := [name for name in port if name.endswith(".ld")]:
         memory = {

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
+from edgetrain.bridge.device import Device
 from edgetrain.memory.plan import MemoryPlan
 from edgetrain.memory.sparse_chip import TILE, sparse_chip_plan, stored_densely, tiles
 from edgetrain.model.model import Model
@@ -13,7 +14,6 @@ from edgetrain.model.sparse_spec import Layer, SparseSpec
 from edgetrain.sparse.features import whole_scaling
 from edgetrain.sparse.inference import Network
 from firmware_gen.board import Extras
-from firmware_gen.link import Link
 from firmware_gen.text import c_number, c_string, shipped
 
 TEMPLATE = "sparse"
@@ -126,21 +126,18 @@ def probes(model: Model[SparseSpec]) -> np.ndarray:
     return rows
 
 
-def agreement(link: Link, model: Model[SparseSpec], samples: np.ndarray) -> Iterator[bool]:
+def agreement(device: Device, model: Model[SparseSpec], samples: np.ndarray) -> Iterator[bool]:
     """Per row, whether the board gives Python's outputs, class and label."""
     network, classes = Network(model), model.spec.schema.classes
     tolerance = 0 if model.spec.precision == "int8" else FLOAT_TOLERANCE
     all_sums = network.sums(samples)
     for row, sums, expected in zip(samples, all_sums, network.outputs(all_sums), strict=True):
-        with link.predicting(row):
-            result = int(link.receive("<i2", 1)[0])
-            outputs = link.receive("<f4", len(expected))
-            label = link.receive_text()
+        result, outputs, label = device.predict(row)
         if not classes:
-            right_class = (result, label) == (0, b"\0")
+            right_class = (result, label) == (0, "")
         else:
             near_ties = np.flatnonzero(sums >= sums.max() - tolerance)
             winners = near_ties if tolerance else near_ties[:1]
-            right_class = result in winners and label == _label_bytes(classes[result])
+            right_class = result in winners and label == classes[result].replace("\0", " ")
         allowed = tolerance * np.maximum(1, np.abs(expected))
         yield right_class and bool((np.abs(outputs - expected) <= allowed).all())

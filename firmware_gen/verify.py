@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from edgetrain.bridge.device import Device
+from edgetrain.bridge.link import TIMEOUT
+from edgetrain.bridge.port import BAUD
 from edgetrain.errors import EdgetrainError
 from edgetrain.memory.chip import for_chip
-from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Native, Qemu
-from firmware_gen.emulator import emulated
+from firmware_gen.devices import device_for, emulated_device
 from firmware_gen.families import family_of
-from firmware_gen.link import connected
-from firmware_gen.project import built
 
 
 @dataclass(frozen=True)
@@ -51,49 +51,47 @@ class Verification:
         if self.mismatches:
             raise EdgetrainError(
                 f"the board differs from Python on {len(self.mismatches):,} samples, first on "
-                f"number {self.mismatches[0] + 1}; check the cable and the board's compiler flags"
+                f"number {self.mismatches[0] + 1}; check the board's compiler flags"
             )
 
 
-def _clock(board: Board, is_emulated: bool) -> tuple[str, float]:
-    """The unit of cost, and the ticks in one."""
-    if isinstance(board.emulator, Qemu) and is_emulated:
-        return "instructions", board.emulator.ticks_per_instruction
-    return "nanoseconds" if isinstance(board.emulator, Native) else "cycles", 1
+def mean_cost(device: Device, board: Board | None) -> Cost:
+    """Over the samples that the device has run. An unknown board counts cycles."""
+    emulator, unit, ticks = board and board.emulator, "cycles", 1.0
+    # A pseudo-terminal is what an emulator offers.
+    if isinstance(emulator, Qemu) and device.link.port.name.startswith(("/dev/pts/", "/dev/ttys")):
+        unit, ticks = "instructions", emulator.ticks_per_instruction
+    elif isinstance(emulator, Native):
+        unit = "nanoseconds"
+    ticks *= max(1, device.samples)
+    return Cost(unit, round(device.network_ticks / ticks), round(device.conversion_ticks / ticks))
 
 
 def _compare(
-    model: Model, chunks: Iterable[np.ndarray], board: Board, port: str, is_emulated: bool
+    model: Model, chunks: Iterable[np.ndarray], board: Board, device: Device
 ) -> Verification:
     exported, family = for_chip(model)[0], family_of(model)
-    with connected(port, is_emulated) as link:
-        if link.model_hash != model_hash(model):
-            raise EdgetrainError(
-                f"the board on {port} holds model {link.model_hash}, not {model_hash(model)}; "
-                "run 'edgetrain flash' first"
-            )
-        agreed = [same for chunk in chunks for same in family.agreement(link, exported, chunk)]
-        unit, ticks = _clock(board, is_emulated)
-        ticks *= max(1, len(agreed))
-        cost = Cost(unit, round(link.network_ticks / ticks), round(link.conversion_ticks / ticks))
-        mismatches = [n for n, same in enumerate(agreed) if not same]
-        return Verification(len(agreed), mismatches, cost, link.stack_peak())
+    agreed = [same for chunk in chunks for same in family.agreement(device, exported, chunk)]
+    mismatches = [n for n, same in enumerate(agreed) if not same]
+    return Verification(len(agreed), mismatches, mean_cost(device, board), device.stack_peak())
 
 
 def verify_built(
     model: Model, chunks: Iterable[np.ndarray], board: Board, firmware: Path
 ) -> Verification:
     """In the board's emulator, with the firmware in a built project's folder."""
-    with emulated(board, firmware) as emulation:
-        return _compare(model, chunks, board, emulation.port, is_emulated=True)
+    with emulated_device(model, board, firmware) as device:
+        return _compare(model, chunks, board, device)
 
 
 def verify(
-    model: Model, chunks: Iterable[np.ndarray], board: Board, port: str | None = None
+    model: Model,
+    chunks: Iterable[np.ndarray],
+    board: Board,
+    port: str | None = None,
+    baud: int = BAUD,
+    timeout: float = TIMEOUT,
 ) -> Verification:
     """On the flashed board at `port`, or else in the board's emulator."""
-    if port is not None:
-        # A pseudo-terminal is what `edgetrain emulate` offers.
-        return _compare(model, chunks, board, port, is_emulated=port.startswith("/dev/pts/"))
-    with built(model, board) as firmware:
-        return verify_built(model, chunks, board, firmware)
+    with device_for(model, board, port, baud, timeout) as device:
+        return _compare(model, chunks, board, device)

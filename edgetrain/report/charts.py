@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from edgetrain.report.terminal import printable
+from edgetrain.text import printable
 
 Drawing = ParamSpec("Drawing")
 Groups = Mapping[str, Mapping[str, float]]  # a row's name -> a series' name -> value

@@ -1,18 +1,11 @@
 """Predictions as CSV."""
 
 import csv
-import re
 from collections.abc import Iterable
 from typing import Any, TextIO
 
 from edgetrain.model.schema import Schema
-
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+$)")
-
-
-def csv_text(text: str) -> str:
-    """Quotes what a spreadsheet would run as a formula. A signed number is left as it is."""
-    return f"'{text}" if _FORMULA.match(text) else text
+from edgetrain.text import csv_text
 
 
 def write_predictions(

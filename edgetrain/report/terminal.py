@@ -6,13 +6,11 @@ from typing import Any
 
 import msgspec
 
+from edgetrain.text import printable
+
 
 def print_json(result: Any) -> None:
     print(msgspec.json.encode(result).decode())
-
-
-def printable(value: object) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
 def print_fields(fields: Mapping[str, object]) -> None:

@@ -2,21 +2,22 @@
 #ifndef APP_H
 #define APP_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "link.h"
 
-#include "port.h"
+/* The family's part: carries out a request, or returns 0 if it knows no such kind. */
+enum { APP_PREDICT = 'P' };
+int app_serve(uint8_t kind);
 
-/* The family's part: takes one sample, predicts, and sends the outputs. */
-void app_predict(void);
+/* A sample is a byte that says how its values are written, and then the values. */
+void app_begin_sample(void);
+float app_next_value(void);
 
-/* The sample's next value. */
-float app_receive(void);
-void app_send(const void *bytes, size_t count);
-
-/* Adds the time since app_start() to one of the two totals that follow the outputs. */
+/* Adds the time since app_start() to one of two totals. */
 enum { APP_NETWORK, APP_CONVERSION };
 void app_start(void);
 void app_charge(int total);
+
+/* Writes a class or status, and the totals since the sample began. */
+void app_write_result(int result);
 
 #endif

@@ -1,13 +1,18 @@
-/* The serial firmware. firmware_gen/link.py is the other end, and describes the requests. */
+/* The serial firmware. edgetrain/bridge/device.py is the other end. */
 #include "app.h"
+#include "board_name.h"
+#include "et_bridge.h"
 #include "model.h"
+#include "port.h"
 
 #define PAINT 0xC5
 #define PAINT_DEPTH 8192u /* more would only slow the start on a board with much RAM */
 #define PAINT_MARGIN 16u  /* spares the frame of the function that paints */
 
+enum { STACK_PEAK = 'S' };
+
 static uint32_t totals[2], started, stopwatch_cost;
-static uint8_t request;
+static uint8_t value_bytes;
 
 static uintptr_t paint_bottom(void)
 {
@@ -32,26 +37,20 @@ static uint32_t stack_peak(void)
     return (uint32_t)(port_stack_top() - at);
 }
 
-float app_receive(void)
+void app_begin_sample(void)
+{
+    totals[APP_NETWORK] = totals[APP_CONVERSION] = 0;
+    link_read(&value_bytes, 1);
+}
+
+float app_next_value(void)
 {
     union {
         float value;
-        uint8_t bytes[4];
-    } received;
-    if (request == 'B') {
-        return (float)port_read();
-    }
-    for (size_t n = 0; n < sizeof received; n++) {
-        received.bytes[n] = port_read();
-    }
-    return received.value;
-}
-
-void app_send(const void *bytes, size_t count)
-{
-    for (size_t n = 0; n < count; n++) {
-        port_write(((const uint8_t *)bytes)[n]);
-    }
+        uint8_t byte;
+    } next;
+    link_read(&next, value_bytes == 1 ? 1 : sizeof next);
+    return value_bytes == 1 ? (float)next.byte : next.value;
 }
 
 __attribute__((noinline)) void app_start(void)
@@ -65,9 +64,32 @@ __attribute__((noinline)) void app_charge(int total)
     totals[total] += ticks > stopwatch_cost ? ticks - stopwatch_cost : 0;
 }
 
-static void send_number(uint32_t number)
+void app_write_result(int result)
 {
-    app_send(&number, sizeof number);
+    const int16_t short_result = (int16_t)result;
+    link_write(&short_result, sizeof short_result);
+    link_write(totals, sizeof totals);
+}
+
+static void write_byte(uint8_t byte)
+{
+    link_write(&byte, 1);
+}
+
+static __attribute__((noinline)) void write_number(uint32_t number)
+{
+    link_write(&number, sizeof number);
+}
+
+static void write_identity(void)
+{
+    write_number(MODEL_HASH);
+    write_number(MODEL_INPUTS);
+    write_number(MODEL_OUTPUTS);
+    write_byte(ET_MOST_PAYLOAD);
+    for (et_address at = ET_ADDRESS(board_name); ET_U8(at); at++) {
+        write_byte(ET_U8(at));
+    }
 }
 
 int main(void)
@@ -78,18 +100,15 @@ int main(void)
     app_charge(APP_NETWORK);
     stopwatch_cost = totals[APP_NETWORK];
     for (;;) {
-        request = port_read();
-        if (request & 0x80) {
-            port_write('e');
-            port_write('t');
-            port_write(request);
-            send_number(MODEL_HASH);
-        } else if (request == 'S') {
-            send_number(stack_peak());
-        } else if (request == 'F' || request == 'B') {
-            totals[APP_NETWORK] = totals[APP_CONVERSION] = 0;
-            app_predict();
-            app_send(totals, sizeof totals);
+        const uint8_t kind = link_begin();
+        if (kind == LINK_HELLO) {
+            write_identity();
+        } else if (kind == STACK_PEAK) {
+            write_number(stack_peak());
+        } else if (!app_serve(kind)) {
+            link_refuse();
+            continue;
         }
+        link_finish();
     }
 }

@@ -1,5 +1,4 @@
-/* Streams a picture through the model, and never holds it. The board sets the pace: it sends 'R'
- * for the next input row, 'W' and an output row, or 'E' and the status (int16) at the end. */
+/* Streams a picture through the model, and never holds it. */
 #include "app.h"
 #include "model.h"
 
@@ -8,12 +7,11 @@ static int read_row(void *context, size_t y, float *row)
     (void)context;
     (void)y;
     app_charge(APP_NETWORK);
-    port_write('R');
     for (size_t n = 0; n < MODEL_WIDTH * MODEL_INPUT_CHANNELS; n++) {
-        row[n] = app_receive();
+        row[n] = app_next_value();
     }
     app_start();
-    return ET_OK;
+    return link_is_abandoned() ? ET_ERROR_INDEX : ET_OK;
 }
 
 static int write_row(void *context, size_t y, const float *row)
@@ -21,18 +19,21 @@ static int write_row(void *context, size_t y, const float *row)
     (void)context;
     (void)y;
     app_charge(APP_NETWORK);
-    port_write('W');
-    app_send(row, sizeof *row * MODEL_WIDTH * MODEL_OUTPUT_CHANNELS);
+    link_write(row, sizeof *row * MODEL_WIDTH * MODEL_OUTPUT_CHANNELS);
     app_start();
     return ET_OK;
 }
 
-void app_predict(void)
+int app_serve(uint8_t kind)
 {
     const et_onn_rows rows = {read_row, write_row, 0};
+    if (kind != APP_PREDICT) {
+        return 0;
+    }
+    app_begin_sample();
     app_start();
-    const int16_t status = (int16_t)model_predict_rows(&rows);
+    const int status = model_predict_rows(&rows);
     app_charge(APP_NETWORK);
-    port_write('E');
-    app_send(&status, sizeof status);
+    app_write_result(status);
+    return 1;
 }

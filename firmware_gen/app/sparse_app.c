@@ -1,34 +1,47 @@
-/* Answers a row with the class or status (int16), the outputs, and the label with its NUL.
- * Values go in as they arrive, since a row of floats may be larger than the chip's RAM. */
+/* Values go into the model as they arrive, since a row of floats may be larger than the RAM. */
 #include "app.h"
 #include "model.h"
 
 static float output[MODEL_OUTPUTS];
 
-void app_predict(void)
+static int read_inputs(void)
 {
-    int16_t result = ET_OK;
+    int result = ET_OK;
+    app_begin_sample();
     for (size_t n = 0; n < MODEL_INPUTS; n++) {
-        const float value = app_receive();
+        const float value = app_next_value();
         app_start();
         const int status = model_set_input(n, value);
         app_charge(APP_CONVERSION);
         if (status != ET_OK) {
-            result = (int16_t)status;
+            result = status;
         }
     }
+    return link_is_abandoned() ? ET_ERROR_INDEX : result;
+}
+
+static void predict(void)
+{
+    int result = read_inputs();
     if (result == ET_OK) {
         app_start();
-        result = (int16_t)model_run();
+        result = model_run();
         app_charge(APP_NETWORK);
         app_start();
         model_get_outputs(output);
         app_charge(APP_CONVERSION);
     }
-    app_send(&result, sizeof result);
-    app_send(output, sizeof output);
-    const char *label = model_label(result);
-    do {
-        port_write((uint8_t)*label);
-    } while (*label++);
+    link_write(output, sizeof output);
+    app_write_result(result);
+    for (const char *label = model_label(result); *label; label++) {
+        link_write(label, 1);
+    }
+}
+
+int app_serve(uint8_t kind)
+{
+    if (kind == APP_PREDICT) {
+        predict();
+    }
+    return kind == APP_PREDICT;
 }

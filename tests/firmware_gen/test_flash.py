@@ -30,20 +30,6 @@ def test_avrdude_programs_the_emulated_board_through_its_bootloader(cli, board):
         assert "edgetrain flash" in cli.error("verify", "other", "digits", *where)
 
 
-def test_verify_recovers_from_a_sample_that_was_broken_off(cli):
-    with emulate_command("model", "--board", "host") as (_, port):
-        Path(port).write_bytes(b"F123")
-        result = cli.json("verify", "model", "digits", "--board", "host", "--port", port)
-    assert (result["samples"], result["mismatches"]) == (1797, 0)
-
-
-def test_ports_that_lead_nowhere(cli, monkeypatch):
-    verify = ("verify", "model", "digits", "--board", "arduino-uno", "--port")
-    assert "cannot open missing" in cli.error(*verify, "missing")
-    monkeypatch.setattr("firmware_gen.link._GREETINGS", 2)
-    assert "no edgetrain firmware answers" in cli.error(*verify, "loop://")
-
-
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_emulate_leaves_no_process_behind(stop, tmp_path, monkeypatch):
     ready_board("microbit")

@@ -9,6 +9,7 @@ import click
 
 from edgetrain.cli.board_option import board_option
 from edgetrain.cli.options import data_argument, json_option, model_argument, reading_options
+from edgetrain.cli.serial_options import line_options
 
 if TYPE_CHECKING:
     from firmware_gen.board import Board
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 @data_argument
 @board_option("Where to run it.")
 @click.option("--port", help="The port of a board that you have flashed. Default: an emulator.")
+@line_options
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N samples.")
 @reading_options
 @json_option
@@ -27,6 +29,8 @@ def command(
     data: str,
     board: Board,
     port: str | None,
+    baud: int,
+    timeout: float,
     limit: int | None,
     as_json: bool,
     **reading: Any,
@@ -40,7 +44,7 @@ def command(
 
     model = load_model(model_path)
     chunks = family_of(model).chip_samples(model, data, limit, **reading)
-    result = verify(model, chunks, board, port)
+    result = verify(model, chunks, board, port, baud, timeout)
     if as_json:
         print_json(result.as_json())
     else:

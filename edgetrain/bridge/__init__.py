@@ -1,0 +1,1 @@
+"""Talking to a board over a serial line. docs/protocol.md has the bytes."""

@@ -1,0 +1,92 @@
+"""A serial port whose every failure is a sentence."""
+
+import errno
+import termios
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import serial
+from serial.tools.list_ports import comports
+
+from edgetrain.errors import EdgetrainError
+
+BAUD = 115_200
+READ_SECONDS = 0.005  # the longest that one read waits
+_WRITE_SECONDS = 10
+_FAILURES = (OSError, termios.error)  # pyserial's own are OSErrors
+
+
+class BridgeError(EdgetrainError):
+    """A port or a board that does not do what was asked."""
+
+
+class DisconnectedError(BridgeError):
+    """A port that was open has gone."""
+
+
+def _why_not_open(name: str, error: Exception) -> str:
+    code = getattr(error, "errno", None)
+    if code == errno.ENOENT:
+        if ports := ", ".join(sorted(port.device for port in comports())):
+            return f"there is no port {name}; choose from {ports}"
+        return f"there is no port {name}, nor any other; plug the board in with a data cable"
+    if code in (errno.EACCES, errno.EPERM):
+        return (
+            f"no permission to open {name}; join the dialout group with "
+            "'sudo usermod -aG dialout $USER', and log in again"
+        )
+    if code in (errno.EBUSY, errno.EAGAIN):
+        return f"{name} is busy; close the serial monitor or other program that has it open"
+    return f"cannot open {name} as a serial port: {error}; check --port and --baud"
+
+
+class Port:
+    def __init__(self, name: str, baud: int = BAUD) -> None:
+        """`name` is a device or a pyserial URL."""
+        self.name, self.baud = name, baud
+        try:
+            self._serial = serial.serial_for_url(
+                name, baud, timeout=READ_SECONDS, write_timeout=_WRITE_SECONDS, exclusive=True
+            )
+        except (*_FAILURES, ValueError, OverflowError) as error:
+            raise BridgeError(_why_not_open(name, error)) from error
+
+    def close(self) -> None:
+        self._serial.close()
+
+    def seconds_for(self, size: int) -> float:
+        """On the wire, with a start and a stop bit to each byte."""
+        return 10 * size / self.baud
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except _FAILURES as error:
+            raise DisconnectedError(
+                f"lost the connection to {self.name}; check the cable, "
+                "and that no other program reads the port"
+            ) from error
+
+    def read(self) -> bytes:
+        """What has arrived. Asking for no more than that loses nothing if the cable is pulled."""
+        with self._connected():
+            return self._serial.read(self._serial.in_waiting or 1)
+
+    def write(self, data: bytes) -> None:
+        with self._connected():
+            self._serial.write(data)
+
+
+def wrong_baud(port: Port) -> BridgeError:
+    return BridgeError(
+        f"what arrives on {port.name} is unreadable at {port.baud} baud; "
+        "give --baud the rate that the firmware sets, such as 9600"
+    )
+
+
+def wrong_version(port: Port, version: int) -> BridgeError:
+    return BridgeError(
+        f"the board on {port.name} speaks version {version} of the protocol; "
+        "build its firmware again with this edgetrain"
+    )

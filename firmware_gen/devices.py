@@ -1,0 +1,50 @@
+"""A board that holds a model: a real one at a port, or one emulated for the occasion."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edgetrain.bridge.device import Device, connect
+from edgetrain.bridge.link import TIMEOUT
+from edgetrain.bridge.port import BAUD
+from edgetrain.errors import OptionError
+from edgetrain.model.model import Model
+from firmware_gen.board import Board
+from firmware_gen.emulator import emulated
+from firmware_gen.project import built
+
+_EMULATOR_TIMEOUT = 60  # it has no cable to lose, and may share a busy machine
+
+
+@contextmanager
+def emulated_device(
+    model: Model, board: Board, firmware: Path, timeout: float = TIMEOUT
+) -> Iterator[Device]:
+    """Runs the firmware in a built project's folder."""
+    with (
+        emulated(board, firmware) as emulation,
+        connect(emulation.port, model, timeout=max(timeout, _EMULATOR_TIMEOUT)) as device,
+    ):
+        yield device
+
+
+@contextmanager
+def device_for(
+    model: Model,
+    board: Board | None = None,
+    port: str | None = None,
+    baud: int = BAUD,
+    timeout: float = TIMEOUT,
+) -> Iterator[Device]:
+    """The flashed board at `port`, or else the emulator of `board`."""
+    if port is not None:
+        with connect(port, model, baud, timeout) as device:
+            yield device
+    elif board:
+        with (
+            built(model, board) as folder,
+            emulated_device(model, board, folder, timeout) as device,
+        ):
+            yield device
+    else:
+        raise OptionError("give --port for a flashed board, or --board to emulate one")

@@ -1,0 +1,15 @@
+"""The sources of the serial firmware, beside the model's and the board's own."""
+
+from edgetrain.model.model import Model
+from firmware_gen.board import Board
+from firmware_gen.families import family_of
+from firmware_gen.text import render, shipped
+
+_NAME_BYTES = 24  # so that the greeting is one frame
+
+
+def app_files(model: Model, board: Board) -> dict[str, str]:
+    family = f"{family_of(model).TEMPLATE}_app.c"
+    name = render("board_name.h", name=board.name.encode(errors="replace")[:_NAME_BYTES])
+    files = shipped("app", "main.c", "app.h", "link.c", "link.h", "port.h", family)
+    return files | {"board_name.h": name}
