@@ -1,6 +1,6 @@
 """Scoring a sparse model, and its predictions in the data's own terms."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,18 @@ import numpy as np
 from edgetrain.data.dataset import UNKNOWN_CLASS, Dataset
 from edgetrain.data.statistics import column_statistics
 from edgetrain.model.model import Model
+from edgetrain.model.schema import Schema
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.inference import Network
 
+Answer = Callable[[np.ndarray], np.ndarray]  # from rows to their classes, or else their outputs
 
-def _classification(network: Network, data: Dataset) -> dict[str, Any]:
-    classes = network.spec.schema.classes
+
+def _classification(answer: Answer, schema: Schema, data: Dataset) -> dict[str, Any]:
+    classes = schema.classes
     confusion = np.zeros((len(classes), len(classes)), np.int64)  # [true, predicted]
     for x, y in data.chunks():
-        labels, predicted = y[:, 0].astype(np.intp), network.sums(x).argmax(axis=1)
+        labels, predicted = y[:, 0].astype(np.intp), answer(x)
         known = labels != UNKNOWN_CLASS
         np.add.at(confusion, (labels[known], predicted[known]), 1)
     hits, true, chosen = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
@@ -35,10 +38,10 @@ def _classification(network: Network, data: Dataset) -> dict[str, Any]:
     }
 
 
-def _regression(network: Network, data: Dataset) -> dict[str, Any]:
+def _regression(answer: Answer, schema: Schema, data: Dataset) -> dict[str, Any]:
     squares = np.zeros(data.y.width)
     for x, y in data.chunks():
-        misses = network.outputs(network.sums(x)).astype(np.float64) - y
+        misses = answer(x).astype(np.float64) - y
         squares += (misses**2).mean(axis=0) * len(y) / len(data)
     variance = column_statistics(data.y).deviation ** 2
     r2 = float(np.mean(1 - squares / variance)) if variance.all() else None
@@ -52,8 +55,8 @@ def _area_under_curve(normal: np.ndarray, abnormal: np.ndarray) -> float:
     return float(below / (len(normal) * len(abnormal)))
 
 
-def _anomalies(network: Network, data: Dataset) -> dict[str, Any]:
-    scores = np.concatenate([network.outputs(network.sums(x))[:, 0] for x, _ in data.chunks()])
+def _anomalies(answer: Answer, schema: Schema, data: Dataset) -> dict[str, Any]:
+    scores = np.concatenate([answer(x)[:, 0] for x, _ in data.chunks()])
     marked = data.y.read(0, len(data)).any(axis=1)
     normal, abnormal = scores[~marked], scores[marked]
     return {
@@ -66,9 +69,16 @@ def _anomalies(network: Network, data: Dataset) -> dict[str, Any]:
 _SCORES = {"classify": _classification, "regress": _regression, "anomaly": _anomalies}
 
 
-def evaluate(model: Model[SparseSpec], data: Dataset) -> dict[str, Any]:
+def score(answer: Answer, schema: Schema, data: Dataset) -> dict[str, Any]:
     """The object that `edgetrain eval --json` prints. A figure that is undefined is None."""
-    return {"samples": len(data)} | _SCORES[model.spec.schema.task](Network(model), data)
+    return {"samples": len(data)} | _SCORES[schema.task](answer, schema, data)
+
+
+def evaluate(model: Model[SparseSpec], data: Dataset) -> dict[str, Any]:
+    network, schema = Network(model), model.spec.schema
+    if schema.classes:
+        return score(lambda x: network.sums(x).argmax(axis=1), schema, data)
+    return score(lambda x: network.outputs(network.sums(x)), schema, data)
 
 
 def predict(model: Model[SparseSpec], data: Dataset) -> Iterator[tuple[Any, list[float]]]:
