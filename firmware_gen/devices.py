@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edgetrain.bridge.device import Device, connect
-from edgetrain.bridge.link import TIMEOUT
-from edgetrain.bridge.port import BAUD
+from edgetrain.bridge.port import BAUD, TIMEOUT
 from edgetrain.errors import OptionError
 from edgetrain.model.model import Model
 from firmware_gen.board import Board

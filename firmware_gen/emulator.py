@@ -48,6 +48,10 @@ def require_emulator(board: Board) -> None:
                 raise MissingToolError("rp2040js", how)
 
 
+def _image(firmware: Path, name: str) -> str:
+    return str((firmware / name if firmware.is_dir() else firmware).absolute())
+
+
 def _command(board: Board, firmware: Path | None, scratch: Path) -> list[str]:
     emulator = board.emulator
     if isinstance(emulator, Simavr) and (firmware or emulator.bootloader):
@@ -55,16 +59,22 @@ def _command(board: Board, firmware: Path | None, scratch: Path) -> list[str]:
             raise MissingToolError("the board's bootloader", "arduino-core-avr")
         compile_runner = ["cc", "-O2", str(_RUNNERS / "simavr.c"), "-lsimavr", "-o", "simavr"]
         run_tool(compile_runner, scratch, "install libsimavr-dev")
-        image = firmware / "firmware.hex" if firmware else emulator.bootloader
-        return [str(scratch / "simavr"), emulator.mcu, str(emulator.hertz), str(image)]
+        image = _image(firmware, "firmware.hex") if firmware else emulator.bootloader
+        pace = "real" if firmware and firmware.is_file() else "full"  # a sketch keeps time
+        return [str(scratch / "simavr"), emulator.mcu, str(emulator.hertz), image, pace]
     if firmware is None:
         raise OptionError(f"{board.name} has no bootloader to wait in; give a MODEL")
     if isinstance(emulator, Qemu):
         fixed = ["-display", "none", "-monitor", "none", "-serial", "stdio"]
-        return [*emulator.command, *fixed, "-kernel", str(firmware / ELF)]
+        return [*emulator.command, *fixed, "-kernel", _image(firmware, ELF)]
     if isinstance(emulator, Rp2040js):
-        return ["node", str(_RUNNERS / "rp2040.cjs"), str(_RP2040JS), f"{firmware}/firmware.uf2"]
-    return [str(firmware / ELF)]
+        return [
+            "node",
+            str(_RUNNERS / "rp2040.cjs"),
+            str(_RP2040JS),
+            _image(firmware, "firmware.uf2"),
+        ]
+    return [_image(firmware, ELF)]
 
 
 def _die_with_parent() -> Callable[[], object]:
@@ -74,7 +84,7 @@ def _die_with_parent() -> Callable[[], object]:
 
 @contextmanager
 def emulated(board: Board, firmware: Path | None) -> Iterator[Emulation]:
-    """Runs the firmware in a built project's folder, or else the board's bootloader."""
+    """Runs a built project's folder, or a user's own image, or else the board's bootloader."""
     require_emulator(board)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="edgetrain-")))
@@ -104,5 +114,5 @@ def emulated(board: Board, firmware: Path | None) -> Iterator[Emulation]:
             log.seek(0)
             raise EdgetrainError(
                 f"the emulator of {board.name} stopped: {telling_line(log.read())}; "
-                "check the board's file"
+                "check the board's file and the firmware"
             ) from error

@@ -1,5 +1,6 @@
 """Running samples on a board, and comparing every answer with Python's."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgetrain.bridge.device import Device
-from edgetrain.bridge.link import TIMEOUT
-from edgetrain.bridge.port import BAUD
+from edgetrain.bridge.port import BAUD, TIMEOUT
 from edgetrain.errors import EdgetrainError
 from edgetrain.memory.chip import for_chip
 from edgetrain.model.model import Model
@@ -58,8 +58,8 @@ class Verification:
 def mean_cost(device: Device, board: Board | None) -> Cost:
     """Over the samples that the device has run. An unknown board counts cycles."""
     emulator, unit, ticks = board and board.emulator, "cycles", 1.0
-    # A pseudo-terminal is what an emulator offers.
-    if isinstance(emulator, Qemu) and device.link.port.name.startswith(("/dev/pts/", "/dev/ttys")):
+    port = os.path.realpath(device.link.port.name)  # a pseudo-terminal is what an emulator offers
+    if isinstance(emulator, Qemu) and port.startswith(("/dev/pts/", "/dev/ttys")):
         unit, ticks = "instructions", emulator.ticks_per_instruction
     elif isinstance(emulator, Native):
         unit = "nanoseconds"

@@ -5,35 +5,35 @@ import struct
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from time import monotonic
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edgetrain.bridge.frames import MOST_PAYLOAD
-from edgetrain.bridge.link import TIMEOUT, Link, RestartedError
-from edgetrain.bridge.port import BAUD, BridgeError, Port
+from edgetrain.bridge.link import Link, RestartedError
+from edgetrain.bridge.messages import GREETING_ANSWER, Identity, Prediction
+from edgetrain.bridge.port import BAUD, TIMEOUT, BridgeError, Port
 from edgetrain.errors import DataError
 from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 
 _PREDICT, _STACK_PEAK = b"P", b"S"
-_IDENTITY = struct.Struct("<IIIB")
 _RESULT = struct.Struct("<hII")
 _MOST_RESTARTS = 3  # during one request
 
 _log = logging.getLogger(__name__)
 
 
-class Identity(NamedTuple):
-    board: str
-    model_hash: str
+def _require_hash(port: str, found: str, wanted: str) -> None:
+    if found != wanted:
+        raise BridgeError(
+            f"the board on {port} holds model {found}, not {wanted}; run 'edgetrain flash' first"
+        )
 
 
-class Prediction(NamedTuple):
-    result: int  # the class, 0 for other tasks, or a negative ET_ERROR
-    outputs: np.ndarray
-    label: str = ""
+def require_model(port: str, identity: Identity, model: Model) -> None:
+    """Fails unless the board was flashed with this model."""
+    _require_hash(port, identity.model_hash, model_hash(model))
 
 
 class Device:
@@ -52,20 +52,9 @@ class Device:
 
     def _greet(self) -> Identity:
         answer = self.link.greet()
-        number, self.inputs, self.outputs, piece_bytes = self._unpack(_IDENTITY, answer)
+        number, self.inputs, self.outputs, piece_bytes = self._unpack(GREETING_ANSWER, answer)
         self.link.piece_bytes = min(piece_bytes, MOST_PAYLOAD)
-        return Identity(answer[_IDENTITY.size :].decode(errors="replace"), f"{number:08x}")
-
-    def _require_hash(self, found: str, wanted: str) -> None:
-        if found != wanted:
-            raise BridgeError(
-                f"the board on {self.link.port.name} holds model {found}, not {wanted}; "
-                "run 'edgetrain flash' first"
-            )
-
-    def require(self, model: Model) -> None:
-        """Fails unless the board was flashed with this model."""
-        self._require_hash(self.identity.model_hash, model_hash(model))
+        return Identity(answer[GREETING_ANSWER.size :].decode(errors="replace"), f"{number:08x}")
 
     def _request(self, kind: bytes, body: bytes = b"") -> bytes:
         """Asks again if the board restarts."""
@@ -75,7 +64,8 @@ class Device:
             except RestartedError:
                 self.restarts += 1
                 _log.warning("the board on %s restarted", self.link.port.name)
-                self._require_hash(self._greet().model_hash, self.identity.model_hash)
+                found = self._greet().model_hash
+                _require_hash(self.link.port.name, found, self.identity.model_hash)
         return self.link.request(kind, body)
 
     def _sample(self, sample: ArrayLike) -> bytes:
@@ -123,5 +113,5 @@ def connect(
     with closing(Port(port, baud)) as opened:
         device = Device(Link(opened, timeout))
         if model:
-            device.require(model)
+            require_model(port, device.identity, model)
         yield device

@@ -10,6 +10,7 @@ LONGEST_LINE = 16_384  # bytes
 
 _FIRST_MARK = 0xF8  # plus the version; no UTF-8 text holds such a byte
 _HEADER, _CRC = 3, 4
+_ZEROS_BETWEEN_FRAMES = 2
 _LONGEST_STUFFED = 1 + _HEADER + MOST_PAYLOAD + _CRC
 _END_OF_TEXT = re.compile(rb"[\0\r\n]")
 _UNREADABLE = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\x7f\ufffd]")
@@ -67,7 +68,7 @@ class Splitter:
 
     def __init__(self) -> None:
         self._rest = b""
-        self._follows_zero = False
+        self._zeros = 0  # in a row, before the rest
 
     @property
     def unfinished(self) -> str | Noise:
@@ -77,14 +78,17 @@ class Splitter:
         self._rest, at = self._rest + data, 0
         pieces: list[Piece] = []
         while (end := self._cut(at, pieces)) is not None:
-            self._follows_zero, at = self._rest[end - 1] == 0, end
+            self._zeros = 0 if self._rest[end - 1] else 1 + self._zeros * (end == at + 1)
+            if self._zeros > _ZEROS_BETWEEN_FRAMES:  # a much slower sender is heard as zeros
+                pieces.append(Noise(1))
+            at = end
         self._rest = self._rest[at:]
         return pieces
 
     def _cut(self, at: int, pieces: list[Piece]) -> int | None:
         """Adds the piece that starts at `at` and returns its end, or None if it has none yet."""
         rest = self._rest
-        if self._follows_zero and rest[at : at + 1] != b"\0":
+        if self._zeros and rest[at : at + 1] != b"\0":
             if len(rest) < at + 2:
                 return None
             if rest[at + 1] >= _FIRST_MARK:

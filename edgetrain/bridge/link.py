@@ -4,21 +4,22 @@ firmware_gen/app/link.c is the other end.
 """
 
 import logging
+from math import inf
 from time import monotonic
 
 from edgetrain.bridge.frames import MOST_PAYLOAD, VERSION, Frame, Noise, Splitter, encode
-from edgetrain.bridge.port import BridgeError, Port, wrong_baud, wrong_version
+from edgetrain.bridge.port import TIMEOUT, BridgeError, Port, wrong_baud, wrong_version
 from edgetrain.text import printable
 
 HELLO, CONTINUE = b"H", b"+"
 READING, WRITING, FINISHED, REFUSED, BROKEN, STRANGER = b"<", b">", b".", b"!", b"?", b"^"
 GREETING = Frame(HELLO, 0)
-TIMEOUT = 8.0  # seconds; outlasts a bootloader
 
 _ANSWERS = (READING, WRITING, FINISHED, REFUSED, STRANGER)
 _SHORTEST_WAIT = 0.05
 _LONGEST_WAIT = 2.0  # a bootloader may stay for as long as bytes come more often than this
 _COMPLAINT_BYTES = 10
+_EXPLAIN_AFTER = 1.0  # seconds
 
 _log = logging.getLogger(__name__)
 
@@ -78,6 +79,7 @@ class Link:
         self.port.write(wire)
         asked = monotonic()
         deadline, resend_at = asked + self.timeout, asked + wait
+        explain_at = inf if self._has_answered else asked + _EXPLAIN_AFTER
         while True:
             now, data = monotonic(), self.port.read()
             answer = None
@@ -105,6 +107,9 @@ class Link:
                 self.resent += 1
                 wait = min(2 * wait, _LONGEST_WAIT) if resend_at != asked else wait
                 resend_at = monotonic() + wait
+            if now > explain_at:
+                _log.info("Waiting, since many boards restart when their port is opened.")
+                explain_at = inf
 
     def _no_answer(self, noise: int, last_text: str) -> BridgeError:
         name, rest = self.port.name, self._splitter.unfinished

@@ -11,6 +11,8 @@ from serial.tools.list_ports import comports
 from edgetrain.errors import EdgetrainError
 
 BAUD = 115_200
+TIMEOUT = 8.0  # seconds for a board to speak; outlasts a bootloader
+RECONNECT = 60.0  # seconds for a cable to be plugged in again
 READ_SECONDS = 0.005  # the longest that one read waits
 _WRITE_SECONDS = 10
 _FAILURES = (OSError, termios.error)  # pyserial's own are OSErrors

@@ -2,8 +2,7 @@
 
 import click
 
-from edgetrain.bridge.link import TIMEOUT
-from edgetrain.bridge.port import BAUD
+from edgetrain.bridge.port import BAUD, RECONNECT, TIMEOUT
 from edgetrain.cli.options import DURATION, stacked
 
 port_option = click.option("--port", required=True, help="A serial device, or a pyserial URL.")
@@ -18,4 +17,16 @@ line_options = stacked(
         default=TIMEOUT,
         help=f"How long to wait for the board. Default: {TIMEOUT:g}s.",
     ),
+)
+
+listening_options = stacked(
+    port_option,
+    line_options,
+    click.option(
+        "--reconnect",
+        type=DURATION,
+        default=RECONNECT,
+        help=f"How long to wait for an unplugged port. Default: {RECONNECT:g}s.",
+    ),
+    click.option("--seconds", type=DURATION, help="Stop this long after the board first speaks."),
 )

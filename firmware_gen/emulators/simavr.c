@@ -1,9 +1,11 @@
-/* simavr MCU HERTZ IMAGE.hex: an AVR whose first UART is standard input and output.
- * It starts at the image's lowest address, so the image may be a bootloader. */
+/* simavr MCU HERTZ IMAGE.hex real|full: an AVR whose first UART is standard input and output, no
+ * faster than real time or at full speed. It starts at the image's lowest address, so the image may
+ * be a bootloader. */
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <simavr/avr_uart.h>
@@ -32,6 +34,19 @@ static int has_input(int milliseconds)
     return poll(&input, 1, milliseconds) > 0;
 }
 
+/* Lets a millisecond pass per call, on average. Time lost to a long stall is not made up. */
+static void keep_time(void)
+{
+    static double due;
+    struct timespec clock;
+    clock_gettime(CLOCK_MONOTONIC, &clock);
+    const double now = clock.tv_sec * 1e6 + clock.tv_nsec / 1e3;
+    due = due < now - 100000 ? now : due + 1000;
+    if (due > now) {
+        usleep((useconds_t)(due - now));
+    }
+}
+
 /* Returns the lowest address, or -1. */
 static long load(avr_t *avr, const char *path)
 {
@@ -50,7 +65,7 @@ int main(int count, char **arguments)
 {
     uart = dup(STDOUT_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO); /* simavr's own messages are not the chip's */
-    avr_t *const avr = count == 4 ? avr_make_mcu_by_name(arguments[1]) : NULL;
+    avr_t *const avr = count == 5 ? avr_make_mcu_by_name(arguments[1]) : NULL;
     const long start = avr && avr_init(avr) == 0 ? load(avr, arguments[3]) : -1;
     if (start < 0) {
         fputs("error: unknown chip, or an image that it cannot hold\n", stderr);
@@ -71,8 +86,12 @@ int main(int count, char **arguments)
         avr_regbit_set(avr, avr->reset_flags.extrf);
         has_input(-1);
     }
-    for (unsigned long idle = 0;; idle = is_busy ? 0 : idle + 1) {
+    const int is_paced = strcmp(arguments[4], "real") == 0;
+    for (unsigned long idle = 0;; idle = is_busy || is_paced ? 0 : idle + 1) {
         is_busy = 0;
+        if (is_paced) {
+            keep_time();
+        }
         for (const avr_cycle_count_t end = avr->cycle + avr->frequency / 1000; avr->cycle < end;) {
             const int state = avr_run(avr);
             if (state == cpu_Done || state == cpu_Crashed) {

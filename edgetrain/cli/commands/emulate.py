@@ -17,8 +17,14 @@ if TYPE_CHECKING:
 @click.command(epilog="Example: edgetrain emulate digits.safetensors --board microbit")
 @click.argument("model_path", metavar="[MODEL]", type=PATH, required=False)
 @board_option("What to emulate.")
+@click.option(
+    "--firmware",
+    "image",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Your own, in place of a MODEL: HEX for an Arduino, UF2 for the Pico, else ELF.",
+)
 @json_option
-def command(model_path: Path | None, board: Board, as_json: bool) -> None:
+def command(model_path: Path | None, board: Board, image: Path | None, as_json: bool) -> None:
     """Start an emulated board, and print its serial port.
 
     Without a model, an Arduino waits in its bootloader for 'edgetrain flash'.
@@ -27,13 +33,15 @@ def command(model_path: Path | None, board: Board, as_json: bool) -> None:
     import sys
     from contextlib import nullcontext
 
-    from edgetrain.errors import EdgetrainError
+    from edgetrain.errors import EdgetrainError, OptionError
     from edgetrain.model.file import load_model
     from edgetrain.report.terminal import print_json
     from firmware_gen.emulator import emulated
     from firmware_gen.project import built
 
-    project = built(load_model(model_path), board) if model_path else nullcontext()
+    if model_path and image:
+        raise OptionError("a board runs one firmware; give a MODEL or --firmware, not both")
+    project = built(load_model(model_path), board) if model_path else nullcontext(image)
     with project as firmware, emulated(board, firmware) as emulation:
         if as_json:
             print_json({"port": emulation.port})
