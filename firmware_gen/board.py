@@ -37,6 +37,14 @@ class Extras(NamedTuple):
     stack: int = 0
 
 
+class Storage(_Table, frozen=True):
+    """What `et_board_storage` offers for keeping what was learnt."""
+
+    size: Bytes
+    page: Annotated[int, msgspec.Meta(ge=1)] = 1
+    in_flash: bool = False  # so a trainable model must leave it free
+
+
 class Build(_Table, frozen=True):
     compiler: Word
     sources: tuple[str, ...]
@@ -84,6 +92,8 @@ class Board(_Table, frozen=True):
     flash: Bytes  # what a bootloader leaves
     ram: Bytes
     overhead: Overhead
+    fpu: bool = False  # so it learns in floats
+    storage: Storage | None = None
     budget: Bytes | None = None  # for training; only a board that runs Linux has one
     tested: str = "not by edgetrain"
     build: Build | None = None

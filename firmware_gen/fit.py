@@ -4,10 +4,15 @@ from dataclasses import dataclass, replace
 
 from edgetrain.errors import LimitError
 from edgetrain.memory.chip import for_chip
+from edgetrain.memory.learning_chip import SLOT_OVERHEAD, least_scratch_bytes, state_bytes
 from edgetrain.memory.limits import Limits
 from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import SparseSpec
 from firmware_gen.board import Board, Extras
 from firmware_gen.families import family_of
+
+_LEARNING_CODE = 12_288  # the most on any board, with its messages and storage
+_LEARNING_STACK = 256
 
 
 @dataclass(frozen=True)
@@ -26,10 +31,48 @@ class Sizes:
         return min(self.headroom(board)) >= 0
 
 
+def _learns(model: Model) -> bool:
+    return isinstance(model.spec, SparseSpec) and bool(model.spec.learning)
+
+
+def with_learning(extras: Extras, board: Board) -> Extras:
+    """Also the code and stack that learning takes, and any flash that keeps what was learnt."""
+    kept = board.storage.size if board.storage and board.storage.in_flash else 0
+    # Frames are smaller on the boards that need little stack anyway.
+    stack = min(_LEARNING_STACK, board.overhead.stack) if board.is_microcontroller else 1024
+    return Extras(extras.flash + _LEARNING_CODE + kept, extras.ram, extras.stack + stack)
+
+
+@dataclass(frozen=True)
+class Saving:
+    """Whether a board can keep a trainable model's state. That takes two slots."""
+
+    state_bytes: int
+    slots: int
+    problem: str | None
+
+
+def saving(model: Model, board: Board) -> Saving | None:
+    if not _learns(model):
+        return None
+    size, storage = state_bytes(model.spec), board.storage
+    if not storage:
+        return Saving(size, 0, f"edgetrain has no storage driver for {board.name}; write your own")
+    pages = storage.size // storage.page
+    slots = pages // -(-(size + SLOT_OVERHEAD) // storage.page)
+    most = pages // 2 * storage.page - SLOT_OVERHEAD
+    problem = (
+        f"the state of {size:,} B does not fit twice in the {storage.size:,} B of storage on "
+        f"{board.name}; train with --ram {most + least_scratch_bytes(model.spec)} for one that does"
+    )
+    return Saving(size, slots, None if slots >= 2 else problem)
+
+
 def predict_sizes(model: Model, board: Board) -> Sizes:
     """Ceilings for the serial firmware."""
     exported, plan = for_chip(model)
-    flash, ram, stack = family_of(model).firmware_extras(exported.spec)
+    extras = family_of(model).firmware_extras(exported.spec)
+    flash, ram, stack = with_learning(extras, board) if _learns(model) else extras
     return Sizes(
         plan.size("flash") + flash + board.overhead.flash,
         plan.size("ram") + ram + board.overhead.ram,

@@ -9,9 +9,9 @@ from edgetrain.model.model import Model
 from firmware_gen.board import Board, board_names, load_board
 from firmware_gen.elf import read_elf
 from firmware_gen.families import family_of
-from firmware_gen.fit import Sizes, predict_sizes, refusal
+from firmware_gen.fit import Saving, Sizes, predict_sizes, refusal, saving
 from firmware_gen.project import ELF, built
-from firmware_gen.tables import symbols
+from firmware_gen.tables import ARENA, symbols
 from firmware_gen.tools import MissingToolError
 from firmware_gen.verify import Cost, verify_built
 
@@ -21,11 +21,13 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Measurement:
     sizes: Sizes
-    buffers: dict[str, int]  # the linker's size for each of the plan's
+    buffers: dict[str, int]  # the linker's size for each of the plan's, or for their arena
     runtime_bytes: int
     cost: Cost | None  # this and the stack need an emulator
 
     def model_bytes(self, plan: MemoryPlan, region: Region) -> int:
+        if plan.is_one_arena and region == "ram":
+            return self.buffers[ARENA]
         return sum(self.buffers.get(b.name, 0) for b in plan.buffers if b.region == region)
 
 
@@ -36,7 +38,8 @@ class Footprint:
     predicted: list[tuple[Board, Sizes]]  # for the board named, or for all
     board: Board | None
     refusal: str | None  # why it does not fit that board
-    measured: Measurement | None
+    saving: Saving | None  # of a trainable model, on that board
+    measured: Measurement | None = None
 
 
 def measure(model: Model, board: Board) -> Measurement:
@@ -49,9 +52,10 @@ def measure(model: Model, board: Board) -> Measurement:
                 run = verify_built(model, [family_of(model).probes(exported)], board, firmware)
         except MissingToolError as error:
             _log.warning("stack and speed are not measured: %s", error)
+    names = symbols(plan, "model") | ({ARENA: f"model_{ARENA}"} if plan.is_one_arena else {})
     return Measurement(
         Sizes(linked.flash_bytes, linked.ram_bytes, run.stack_bytes if run else None),
-        {name: linked.objects.get(symbol, 0) for name, symbol in symbols(plan, "model").items()},
+        {name: linked.objects.get(symbol, 0) for name, symbol in names.items()},
         linked.runtime_bytes,
         run.cost if run else None,
     )
@@ -63,7 +67,8 @@ def planned_footprint(model: Model, board: Board | None = None) -> Footprint:
     boards = [board] if board else [load_board(name) for name in board_names()]
     predicted = [(each, predict_sizes(model, each)) for each in boards]
     dense = family_of(model).dense_plan(exported.spec)
-    return Footprint(plan, dense, predicted, board, refusal(model, board) if board else None, None)
+    why_not, kept = (refusal(model, board), saving(model, board)) if board else (None, None)
+    return Footprint(plan, dense, predicted, board, why_not, kept)
 
 
 def footprint(model: Model, board: Board | None = None) -> Footprint:

@@ -27,9 +27,11 @@ def require_compiler(board: Board) -> Build:
     return board.build
 
 
-def _project_files(model: Model, board: Board, build: Build) -> dict[str, str]:
+def project_files(model: Model, board: Board, app: dict[str, str]) -> dict[str, str]:
+    """The sources of the `app`, the model and the board, and their Makefile."""
+    build = require_compiler(board)
     port = {path.name: path.read_text() for path in map(board.source, build.sources)}
-    files = c_files(model) | app_files(model, board) | port
+    files = c_files(model) | app | port
     link_flags = list(build.link_flags)
     if scripts := [name for name in port if name.endswith(".ld")]:
         memory = {
@@ -56,7 +58,7 @@ def built(model: Model, board: Board) -> Iterator[Path]:
     build = require_compiler(board)
     with tempfile.TemporaryDirectory(prefix="edgetrain-") as name:
         folder = Path(name)
-        for file, text in _project_files(model, board, build).items():
+        for file, text in project_files(model, board, app_files(model, board)).items():
             (folder / file).write_text(text)
         advice = f"check the board's file, and that you have installed {build.packages}"
         run_tool(["make", "--silent"], folder, advice)

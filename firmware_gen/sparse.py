@@ -6,13 +6,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgetrain.bridge.device import Device
+from edgetrain.learning.state import tiled
+from edgetrain.memory.learning_chip import learning_chip_plan
 from edgetrain.memory.plan import MemoryPlan
-from edgetrain.memory.sparse_chip import TILE, sparse_chip_plan, stored_densely, tiles
+from edgetrain.memory.sparse_chip import sparse_chip_plan, stored_densely
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
 from edgetrain.model.sparse_spec import Layer, SparseSpec
 from edgetrain.sparse.features import whole_scaling
 from edgetrain.sparse.inference import Network
+from firmware_gen import learning
 from firmware_gen.board import Extras
 from firmware_gen.text import c_number, c_string, shipped
 
@@ -35,6 +38,7 @@ def runtime(spec: SparseSpec) -> dict[str, str]:
     names = ["et.h", "et_table.h", "et_convert.c", "et_label.c", *kernels]
     names += ["et_window.h", "et_window.c", "et_window_float.c"] if spec.features else []
     names += ["et_activation.c"] if _has_other_activations(spec) else []
+    names += learning.runtime_names(spec)
     return shipped("runtime", *names, *["et_anomaly.c"] * (spec.head == "anomaly"))
 
 
@@ -43,18 +47,14 @@ def _label_bytes(label: str) -> bytes:
 
 
 def tables(model: Model[SparseSpec]) -> dict[str, np.ndarray]:
-    spec, result = model.spec, dict(model.arrays)
-    for n, layer in enumerate(spec.layers):
-        targets, sources, weights = spec.links(model.arrays, n)
+    spec, result = model.spec, dict(model.arrays) | learning.tables(model)
+    for n, layer in enumerate(spec.layers[: spec.frozen]):
+        targets, sources, weights = links = spec.links(model.arrays, n)
         if stored_densely(layer, spec.precision):
             result[f"layer{n}.weight"] = np.zeros((layer.outputs, layer.inputs), weights.dtype)
             result[f"layer{n}.weight"][targets, sources] = weights
         else:
-            tile, index = np.divmod(sources, TILE)
-            cells = layer.outputs * tiles(layer)
-            counts = np.bincount(targets * tiles(layer) + tile, minlength=cells)
-            result[f"layer{n}.index"] = index.astype(np.uint8)
-            result[f"layer{n}.count"] = counts.astype(np.uint8)
+            result[f"layer{n}.index"], result[f"layer{n}.count"] = tiled(layer, links)
     if spec.features and spec.precision == "int8":
         scaling = whole_scaling(result["input.offset"], result["input.scale"])
         result["input.offset"], result["input.scale"] = scaling
@@ -85,7 +85,7 @@ def _describe_inputs(model: Model[SparseSpec]) -> Iterator[str]:
 
 
 def template_values(model: Model[SparseSpec]) -> dict[str, object]:
-    return {
+    return learning.template_values(model) | {
         "int8": model.spec.precision == "int8",
         "anomaly": model.spec.head == "anomaly",
         "window": model.spec.schema.window,
@@ -107,7 +107,8 @@ def firmware_extras(spec: SparseSpec) -> Extras:
 
 def dense_plan(spec: SparseSpec) -> MemoryPlan:
     layers = tuple(Layer(layer.inputs, layer.outputs, layer.pairs) for layer in spec.layers)
-    return sparse_chip_plan(replace(spec, layers=layers))
+    plan = learning_chip_plan if spec.learning else sparse_chip_plan
+    return plan(replace(spec, layers=layers))
 
 
 def probes(model: Model[SparseSpec]) -> np.ndarray:
@@ -126,10 +127,16 @@ def probes(model: Model[SparseSpec]) -> np.ndarray:
     return rows
 
 
+def _is_whole_numbers(spec: SparseSpec) -> bool:
+    if spec.learning and spec.learning.arithmetic == "float":
+        return False
+    return spec.precision == "int8" or not spec.frozen
+
+
 def agreement(device: Device, model: Model[SparseSpec], samples: np.ndarray) -> Iterator[bool]:
     """Per row, whether the board gives Python's outputs, class and label."""
     network, classes = Network(model), model.spec.schema.classes
-    tolerance = 0 if model.spec.precision == "int8" else FLOAT_TOLERANCE
+    tolerance = 0 if _is_whole_numbers(model.spec) else FLOAT_TOLERANCE
     all_sums = network.sums(samples)
     for row, sums, expected in zip(samples, all_sums, network.outputs(all_sums), strict=True):
         result, outputs, label = device.predict(row)

@@ -7,10 +7,17 @@ import numpy as np
 from edgetrain.memory.plan import Buffer, MemoryPlan
 from firmware_gen.text import c_number
 
+ARENA = "arena"
+
 
 def symbols(plan: MemoryPlan, name: str) -> dict[str, str]:
     """The C name of each buffer. C has no empty arrays, so those get none."""
-    return {b.name: f"{name}_{b.name.replace('.', '_')}" for b in plan.buffers if b.size}
+    starts = {"ram": f"{name}_{ARENA}."} if plan.is_one_arena else {}
+    return {b.name: starts.get(b.region, f"{name}_") + _word(b) for b in plan.buffers if b.size}
+
+
+def _word(buffer: Buffer) -> str:
+    return buffer.name.replace(".", "_")
 
 
 def _c_type(buffer: Buffer) -> str:
@@ -34,10 +41,15 @@ def definitions(plan: MemoryPlan, tables: Mapping[str, np.ndarray], name: str) -
     """`tables` has the contents of every buffer in flash."""
     names = symbols(plan, name)
     lines: list[str] = []
+    members = []
     for buffer in (buffer for buffer in plan.buffers if buffer.size):
         symbol = names[buffer.name]
         if buffer.region == "flash":
             lines += _table(buffer, symbol, tables[buffer.name])
+        elif plan.is_one_arena:
+            members.append(f"    {_c_type(buffer)} {_word(buffer)}[{np.prod(buffer.shape)}];")
         else:
             lines.append(f"static {_c_type(buffer)} {symbol}[{np.prod(buffer.shape)}];")
+    if members:
+        lines += ("static struct {", *members, f"}} {name}_{ARENA};")
     return "\n".join(lines) + "\n"

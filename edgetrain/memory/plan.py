@@ -27,6 +27,7 @@ class Buffer:
 @dataclass(frozen=True)
 class MemoryPlan:
     buffers: tuple[Buffer, ...]
+    is_one_arena: bool = False  # the buffers in RAM are members of one C struct
 
     def size(self, region: Region) -> int:
         return max((b.offset + b.size for b in self.buffers if b.region == region), default=0)

@@ -21,7 +21,7 @@ def stored_densely(layer: Layer, precision: Precision) -> bool:
     return layer.pairs * width <= layer.weights * (width + 1) + layer.outputs * tiles(layer)
 
 
-def _tables(spec: SparseSpec) -> Iterator[Buffer]:
+def constant_tables(spec: SparseSpec) -> Iterator[Buffer]:
     types = spec.array_types()
 
     def as_in_model(name: str, purpose: str) -> Iterator[Buffer]:
@@ -35,7 +35,7 @@ def _tables(spec: SparseSpec) -> Iterator[Buffer]:
         yield from as_in_model(part, "scaling")
     for part in ("output.scale", "output.offset"):
         yield from as_in_model(part, "scaling")
-    for n, layer in enumerate(spec.layers):
+    for n, layer in enumerate(spec.layers[: spec.frozen]):
         name = f"layer{n}"
         if stored_densely(layer, spec.precision):
             yield Buffer(f"{name}.weight", spec.precision, (layer.pairs,), "flash", "weights")
@@ -52,19 +52,23 @@ def _tables(spec: SparseSpec) -> Iterator[Buffer]:
         yield Buffer("labels", "uint8", (text,), "flash", "labels")
 
 
-def _working_memory(spec: SparseSpec) -> Iterator[Buffer]:
-    """Layers alternate between two buffers; the last one's sums have their own."""
-    int8 = spec.precision == "int8"
-    # AVR hands a label out by copying it from program memory to the end of the sums.
-    label = max((len(label.encode()) + 1 for label in spec.schema.classes), default=0)
-    sums = spec.widths[-1] + -(-label // (2 if int8 else 4))
-    yield Buffer("sums", "int16" if int8 else "float32", (sums,), "ram", "activations")
-    levels = {"even": spec.widths[:-1:2], "odd": spec.widths[1:-1:2]}
+def label_bytes(spec: SparseSpec) -> int:
+    """AVR hands a label out by copying it from program memory."""
+    return max((len(label.encode()) + 1 for label in spec.schema.classes), default=0)
+
+
+def activations(spec: SparseSpec, widths: tuple[int, ...]) -> Iterator[Buffer]:
+    """Layers alternate between two buffers."""
+    levels = {"even": widths[::2], "odd": widths[1::2]}
     if spec.head == "anomaly":  # its inputs are needed again at the end
         levels |= {"inputs": levels["even"][:1], "even": levels["even"][1:]}
-    for name, widths in levels.items():
-        if widths:
-            yield Buffer(name, "uint8" if int8 else "float32", (max(widths),), "ram", "activations")
+    dtype = "uint8" if spec.precision == "int8" else "float32"
+    for name, own in levels.items():
+        if own:
+            yield Buffer(name, dtype, (max(own),), "ram", "activations")
+
+
+def window_memory(spec: SparseSpec) -> Iterator[Buffer]:
     if (window := spec.schema.window) and spec.features:
         ring = (window.length // spec.features.merge, spec.schema.channels)
         yield Buffer("window.samples", "int16", ring, "ram", "window")
@@ -72,4 +76,9 @@ def _working_memory(spec: SparseSpec) -> Iterator[Buffer]:
 
 
 def sparse_chip_plan(spec: SparseSpec) -> MemoryPlan:
-    return lay_out([*_tables(spec), *_working_memory(spec)])
+    """For a model that only predicts."""
+    int8 = spec.precision == "int8"
+    count = spec.widths[-1] + -(-label_bytes(spec) // (2 if int8 else 4))  # a label follows them
+    sums = Buffer("sums", "int16" if int8 else "float32", (count,), "ram", "activations")
+    working = (sums, *activations(spec, spec.widths[:-1]), *window_memory(spec))
+    return lay_out([*constant_tables(spec), *working])

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from edgetrain.model.feature_spec import KINDS, KINDS_PER_CHANNEL, Features
+from edgetrain.model.learning_spec import BIAS_ONE, CODE_ONE, MOST_FLOAT, WEIGHT_ONE, Learning
 from edgetrain.model.schema import MAX_WIDTH, Schema
 
 Precision = Literal["float32", "int8"]
@@ -73,6 +74,7 @@ class SparseSpec(
     shared_scaling: bool = False  # one offset and scale for all inputs, as suits pixels
     features: Features | None = None
     activations: tuple[Activation, ...] = ()  # of an imported float32 model; empty if all are ReLU
+    learning: Learning | None = None  # of a model that the chip can train
 
     def __post_init__(self) -> None:
         window, is_anomaly = self.schema.window, self.head == "anomaly"
@@ -93,6 +95,32 @@ class SparseSpec(
             or any(before.outputs != after.inputs for before, after in pairwise(self.layers))
         ):
             raise ValueError("the layers do not lead from the inputs to the outputs")
+        if self.learning and not self._can_learn(self.learning):
+            raise ValueError("the layers cannot learn so")
+
+    def _can_learn(self, learning: Learning) -> bool:
+        if self.activations or self.head == "log-softmax":
+            return False
+        if self.head == "linear" and learning.replay_rows:
+            return False
+        if learning.frozen:
+            return learning.frozen == len(self.layers) - 1 and self.head != "anomaly"
+        return self.precision == "float32" and not (self.selects_columns and not self.features)
+
+    @property
+    def frozen(self) -> int:
+        """How many layers, from the first, a chip keeps in flash."""
+        return self.learning.frozen if self.learning else len(self.layers)
+
+    @property
+    def replay_shape(self) -> tuple[int, int, int]:
+        """Classes, rows for each, and the values that the first learnt layer reads."""
+        rows = self.learning.replay_rows if self.learning else 0
+        return (self.schema.outputs if rows else 0, rows, self.widths[self.frozen])
+
+    def weight_gain(self, n: int) -> int:
+        """From a learnt layer's weights in the model to those on the chip."""
+        return CODE_ONE if n == self.frozen and self.precision == "int8" else 1
 
     @property
     def weights(self) -> int:
@@ -121,7 +149,7 @@ class SparseSpec(
         return f"{self.schema.column_name(channel)} {KINDS[kind]}"
 
     def array_types(self) -> ArrayTypes:
-        reads, int8 = self.layers[0].inputs, self.precision == "int8"
+        reads = self.layers[0].inputs
         scaling = ("float32", (1 if self.shared_scaling else reads,))
         types: ArrayTypes = {"input.offset": scaling, "input.scale": scaling}
         if self.selects_columns:
@@ -129,7 +157,8 @@ class SparseSpec(
         if self.features:
             types["channel.offset"] = types["channel.scale"] = ("float32", (self.schema.channels,))
         for n, layer in enumerate(self.layers):
-            types[f"layer{n}.weight"] = (self.precision, (layer.weights,))
+            int8 = self.precision == "int8" and n < self.frozen
+            types[f"layer{n}.weight"] = ("int8" if int8 else "float32", (layer.weights,))
             types[f"layer{n}.bias"] = ("int16" if int8 else "float32", (layer.outputs,))
             if int8:
                 types[f"layer{n}.shift"] = ("uint8", (layer.outputs,))
@@ -140,6 +169,11 @@ class SparseSpec(
             types["output.scale"] = types["output.offset"] = ("float32", (self.schema.outputs,))
         else:  # an anomaly model's threshold follows its scale
             types["output.scale"] = ("float32", (2 if self.head == "anomaly" else 1,))
+        if self.learning:
+            types["learning.steps"] = types["learning.random"] = ("uint32", (1,))
+            if self.learning.replay_rows:
+                types["replay.stored"] = ("uint8", self.replay_shape[:1])
+                types["replay.rows"] = ("int8", self.replay_shape)
         return types
 
     def links(self, arrays: Mapping[str, np.ndarray], n: int) -> Links:
@@ -158,8 +192,10 @@ class SparseSpec(
             raise ValueError("input.column names a feature that this version does not have")
         if self.head == "anomaly" and arrays["output.scale"][1] <= 0:
             raise ValueError("the threshold is not positive")
+        if self.learning:
+            self._check_learnt(arrays, self.learning)
         for n, layer in enumerate(self.layers):
-            if self.precision == "int8" and arrays[f"layer{n}.shift"].max() > MAX_SHIFT:
+            if f"layer{n}.shift" in arrays and arrays[f"layer{n}.shift"].max() > MAX_SHIFT:
                 raise ValueError(f"layer{n}.shift exceeds {MAX_SHIFT}")
             if layer.is_dense:
                 continue
@@ -170,6 +206,23 @@ class SparseSpec(
             pairs = targets * layer.inputs + sources
             if (sources >= layer.inputs).any() or not _rising_below(pairs, layer.pairs):
                 raise ValueError(f"layer{n}.source is out of order or range")
+
+    def _check_learnt(self, arrays: Mapping[str, np.ndarray], learning: Learning) -> None:
+        if learning.replay_rows and arrays["replay.stored"].max() > learning.replay_rows:
+            raise ValueError("replay.stored exceeds the rows that there are")
+        if self.head != "linear" and arrays["output.scale"][0] <= 0:
+            raise ValueError("output.scale is not positive")
+        for n in range(learning.frozen, len(self.layers)):
+            for part, gain, one in (
+                ("weight", self.weight_gain(n), WEIGHT_ONE),
+                ("bias", 1, BIAS_ONE),
+            ):
+                values = arrays[f"layer{n}.{part}"].astype(np.float64) * gain
+                held = values.clip(-MOST_FLOAT, MOST_FLOAT)
+                if learning.arithmetic == "fixed":
+                    held = np.round(values * one).clip(-(2**15), 2**15 - 1) / one
+                if (held != values).any():
+                    raise ValueError(f"layer{n}.{part} has a value that the chip cannot hold")
 
 
 def _rising_below(values: np.ndarray, end: int) -> bool:

@@ -43,6 +43,8 @@ def footprint_json(footprint: Footprint) -> dict[str, Any]:
         "measured": None,
         "headroom": {"flash_bytes": spare[0], "ram_bytes": spare[1]},
     }
+    if footprint.saving:
+        result["saving"] = asdict(footprint.saving)
     if measured:
         result["measured"] = asdict(measured.sizes) | {
             "model_flash_bytes": measured.model_bytes(plan, "flash"),
@@ -91,6 +93,9 @@ def _firmware_section(footprint: Footprint, board: Board) -> Section:
     columns[0] += predicted.headroom(board)
     refusal = footprint.refusal
     notes = [f"It does not fit: {refusal}." if refusal else f"It fits {board.name}."]
+    if kept := footprint.saving:
+        how = kept.problem or f"a state of {kept.state_bytes:,} B, in {kept.slots} slots"
+        notes.append(f"Saving what it learns: {how}.")
     if measured:
         model = [measured.model_bytes(plan, region) for region in ("flash", "ram")]
         columns.append([model[0], measured.runtime_bytes, model[1]])

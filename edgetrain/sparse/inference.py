@@ -3,8 +3,10 @@
 import numpy as np
 import scipy.sparse
 
+from edgetrain.model.learning_spec import BIAS_ONE, VALUE_ONE, WEIGHT_ONE
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import INPUT_DEVIATIONS, Activation, SparseSpec
+from edgetrain.sparse import fixed_point
 from edgetrain.sparse.features import compute_features, feature_codes, stored_samples
 
 _F = np.float32
@@ -39,10 +41,15 @@ class Network:
     def __init__(self, model: Model[SparseSpec]) -> None:
         self.spec, self._arrays = model.spec, model.arrays
         self._int8 = self.spec.precision == "int8"
+        self._fixed = bool(self.spec.learning and self.spec.learning.arithmetic == "fixed")
         self._matrices = []
         for n, layer in enumerate(self.spec.layers):
             targets, sources, weights = self.spec.links(model.arrays, n)
-            entries = (weights.astype(np.int32 if self._int8 else _F), (targets, sources))
+            if n < self.spec.frozen:
+                weights = weights.astype(np.int32 if self._int8 else _F)
+            elif self._fixed:
+                weights = (weights * (self.spec.weight_gain(n) * WEIGHT_ONE)).astype(np.int64)
+            entries = (weights, (targets, sources))
             self._matrices.append(scipy.sparse.csr_array(entries, (layer.outputs, layer.inputs)))
         self.chunk_rows = max(16, _CHUNK_VALUES // max(self.spec.schema.inputs, *self.spec.widths))
 
@@ -61,9 +68,13 @@ class Network:
         return np.clip(values + _F(0.5), 0, 255).astype(np.uint8) if self._int8 else values
 
     def layer(self, n: int, values: np.ndarray) -> np.ndarray:
-        sums = (self._matrices[n] @ values.T).T
         bias, is_last = self._arrays[f"layer{n}.bias"], n == len(self._matrices) - 1
-        if not self._int8:
+        if self._fixed and n >= self.spec.frozen:
+            whole = fixed_point.from_float(values / _F(self.spec.weight_gain(n)))
+            whole = fixed_point.neuron_values((self._matrices[n] @ whole.T).T, bias * BIAS_ONE)
+            return (whole if is_last else np.maximum(whole, 0)).astype(_F) / VALUE_ONE
+        sums = (self._matrices[n] @ values.T).T
+        if not self._int8 or n >= self.spec.frozen:
             return sums + bias if is_last else _activated(sums + bias, self.spec.activation(n))
         kind = np.iinfo(np.int16 if is_last else np.uint8)
         rescaled = (sums >> self._arrays[f"layer{n}.shift"]) + bias
@@ -83,7 +94,9 @@ class Network:
         return np.concatenate(parts)
 
     def _misses(self, inputs: np.ndarray, copies: np.ndarray) -> np.ndarray:
-        if self._int8:
+        if self._fixed:
+            inputs = fixed_point.from_float(inputs).astype(_F) / VALUE_ONE
+        elif self._int8:
             inputs = inputs.astype(_F) * _F(2 * INPUT_DEVIATIONS / 255) - _F(INPUT_DEVIATIONS)
         return copies.astype(_F) * self._arrays["output.scale"][0] - inputs
 

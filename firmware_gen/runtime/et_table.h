@@ -48,6 +48,7 @@ typedef const uint8_t *et_address; /* counts bytes, whatever the table holds */
 #define ET_I8(at) ET_READ(int8_t, byte, at)
 #define ET_U16(at) ET_READ(uint16_t, word, at)
 #define ET_I16(at) ET_READ(int16_t, word, at)
+#define ET_U32(at) ET_READ(uint32_t, dword, at)
 #define ET_F32(at) ET_READ(float, float, at)
 
 #endif

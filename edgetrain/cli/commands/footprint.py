@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgetrain.cli.board_option import board_option
+from edgetrain.cli.learning_options import as_asked, learning_options
 from edgetrain.cli.options import PATH, json_option, model_argument
 
 if TYPE_CHECKING:
@@ -17,9 +18,12 @@ if TYPE_CHECKING:
 @click.command(epilog="Example: edgetrain footprint digits.safetensors --board arduino-uno")
 @model_argument
 @board_option("Link and run it for this board.", required=False)
+@learning_options
 @click.option("--html", type=PATH, metavar="FILE", help="Also write a page with charts.")
 @json_option
-def command(model_path: Path, board: Board | None, html: Path | None, as_json: bool) -> None:
+def command(
+    model_path: Path, board: Board | None, html: Path | None, as_json: bool, **learning: Any
+) -> None:
     """Show every byte that a model takes on a chip, and which boards it fits."""
     from edgetrain.files import check_distinct, write_file
     from edgetrain.model.file import load_model
@@ -29,7 +33,7 @@ def command(model_path: Path, board: Board | None, html: Path | None, as_json: b
     from firmware_gen.footprint import footprint
 
     check_distinct(html, model_path)
-    model = load_model(model_path)
+    model = as_asked(load_model(model_path), board, learning)
     result = footprint(model, board)
     if html:
         from edgetrain.report.pages import footprint_page

@@ -1,0 +1,74 @@
+"""--trainable, and the options that go with it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edgetrain.cli.options import NAMES, stacked
+from edgetrain.errors import OptionError
+
+if TYPE_CHECKING:
+    from edgetrain.learning.options import LearningOptions
+    from edgetrain.model.model import Model
+    from firmware_gen.board import Board
+
+_log = logging.getLogger(__name__)
+
+learning_options = stacked(
+    click.option(
+        "--trainable",
+        type=click.Choice(("all", "last"), case_sensitive=False),
+        help="The layers that go on learning on the chip.",
+    ),
+    click.option(
+        "--arithmetic",
+        type=click.Choice(("fixed", "float"), case_sensitive=False),
+        help="What the chip learns in. Default: float with an FPU; with no board, fixed for int8.",
+    ),
+    click.option("--replay", type=int, metavar="N", help="Rows per class that the chip rehearses."),
+    click.option("--spare", type=NAMES, help="Names for more classes, to be taught on the chip."),
+    click.option("--chip-rate", type=float, metavar="X", help="The chip's learning rate."),
+)
+
+
+def chosen_learning(given: Mapping[str, Any], board: Board | None) -> LearningOptions | None:
+    from edgetrain.learning.options import LearningOptions
+
+    chosen = {n: given[n] for n in LearningOptions.__struct_fields__ if given[n] is not None}
+    if "trainable" not in chosen:
+        for name in chosen:
+            raise OptionError(f"--{name.replace('_', '-')} needs --trainable; add all or last")
+        return None
+    if board:
+        floats = board.fpu or given.get("precision") == "float32"
+        chosen.setdefault("arithmetic", "float" if floats else "fixed")
+    return LearningOptions(**chosen)
+
+
+def as_asked(model: Model, board: Board | None, given: Mapping[str, Any]) -> Model:
+    """`model`, made trainable if the options say so, with the replay rows that `board` holds."""
+    from edgetrain.learning.convert import make_trainable
+    from edgetrain.learning.shape import require_learnable
+    from edgetrain.memory.limits import Limits
+    from firmware_gen.fit import board_limits, with_learning
+    from firmware_gen.sparse import firmware_extras
+
+    if not (options := chosen_learning(given, board)):
+        return model
+    spec, limits = require_learnable(model.spec), Limits()
+    if spec.learning:  # its own arithmetic stands, whatever the board's would be
+        return make_trainable(model, chosen_learning(given, None))
+    if board:
+        limits = board_limits(board, limits, with_learning(firmware_extras(spec), board))
+    return make_trainable(model, options, limits)
+
+
+def warn_if_unsaved(model: Model, board: Board | None) -> None:
+    from firmware_gen.fit import saving
+
+    if board and board.storage and (kept := saving(model, board)) and kept.problem:
+        _log.warning("what it learns cannot be saved: %s", kept.problem)

@@ -1,0 +1,179 @@
+"""Turning a model into one that goes on learning on the chip."""
+
+import logging
+import math
+
+import numpy as np
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.data.statistics import column_statistics
+from edgetrain.errors import OptionError
+from edgetrain.learning import shape
+from edgetrain.learning.options import LearningOptions
+from edgetrain.learning.twin import learnt_inputs, replay_codes
+from edgetrain.memory.limits import Limits
+from edgetrain.model.learning_spec import BIAS_ONE, CODE_ONE, WEIGHT_ONE
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import INPUT_DEVIATIONS, Links, SparseSpec, link_arrays
+from edgetrain.sparse.inference import Network
+
+_log = logging.getLogger(__name__)
+_MOST_WEIGHT, _MOST_BIAS = 7, 24  # leave room to grow in fixed point
+_SPARE_HANDICAP = 2  # an untaught class's sum lies this far below the mean of the others
+_INT8_SUMS_PER_DEVIATION = 2048  # about what the quantiser gives a regression
+
+Layers = list[tuple[Links, np.ndarray]]  # with their biases, in the chip's own units
+Arrays = dict[str, np.ndarray]
+
+
+def _float_layers(model: Model[SparseSpec], first: int) -> Layers:
+    """The layers from `first` on. What was an int8 code now counts 1 / CODE_ONE."""
+    layers = []
+    for n in range(first, len(model.spec.layers)):
+        targets, sources, weights = model.spec.links(model.arrays, n)
+        weights, bias = weights.astype(float), model.arrays[f"layer{n}.bias"].astype(float)
+        if model.spec.precision == "int8":
+            unit = 0.5 ** model.arrays[f"layer{n}.shift"].astype(float)
+            weights, bias = weights * unit[targets], (bias - (1 - unit) / 2) / CODE_ONE
+        layers.append((Links(targets, sources, weights), bias))
+    return layers
+
+
+def _scale_outputs(layers: Layers, gain: np.ndarray | float) -> None:
+    (targets, sources, weights), bias = layers[-1]
+    gain = np.broadcast_to(gain, bias.shape)
+    layers[-1] = Links(targets, sources, weights * gain[targets]), bias * gain
+
+
+def _centre_codes(spec: SparseSpec, layers: Layers, arrays: Arrays) -> None:
+    """Makes the first layer read floats about zero, in deviations if it is an anomaly model's."""
+    reach = INPUT_DEVIATIONS if spec.head == "anomaly" else 2
+    middle, codes_per_unit = 255 / 2, 255 / (2 * reach)
+    scale = arrays["input.scale"].astype(float)
+    arrays["input.offset"] = arrays["input.offset"] + middle / np.where(scale, scale, np.inf)
+    arrays["input.scale"] = scale / codes_per_unit
+    (targets, sources, weights), bias = layers[0]
+    bias = bias + np.bincount(targets, weights, len(bias)) * middle / CODE_ONE
+    layers[0] = Links(targets, sources, weights * codes_per_unit / CODE_ONE), bias
+
+
+def _normalise_outputs(
+    spec: SparseSpec, layers: Layers, arrays: Arrays, data: Dataset | None
+) -> None:
+    """Makes the last sums logits, or deviations of the targets, as the rates assume."""
+    own = arrays["output.scale"].astype(float)
+    wanted = own.copy()
+    if spec.head != "linear":
+        wanted[0] = 1
+    elif spec.precision == "int8":
+        wanted = column_statistics(data.y).deviation if data else own * _INT8_SUMS_PER_DEVIATION
+    wanted = np.where(wanted, wanted, 1)
+    gain = own / wanted * (CODE_ONE if spec.precision == "int8" else 1)
+    _scale_outputs(layers, gain if spec.head == "linear" else gain[0])
+    arrays["output.scale"] = wanted
+
+
+def _add_spare(layers: Layers, inputs: int, spare: int) -> None:
+    """Each new row is the mean of the others less a little, so it cannot win until it is taught."""
+    (targets, sources, weights), bias = layers[-1]
+    mean = np.bincount(sources, weights, inputs) / len(bias)
+    new_targets, new_sources = np.divmod(np.arange(spare * inputs), inputs)
+    links = Links(
+        np.append(targets, new_targets + len(bias)),
+        np.append(sources, new_sources),
+        np.append(weights, mean[new_sources]),
+    )
+    layers[-1] = links, np.append(bias, np.full(spare, bias.mean() - _SPARE_HANDICAP))
+
+
+def _shrink_to_range(spec: SparseSpec, layers: Layers, arrays: Arrays) -> None:
+    """A ReLU passes a factor on, so a layer may be scaled down and the outputs back up."""
+    factor = 1.0
+    for n, ((targets, sources, weights), bias) in enumerate(layers):
+        peaks = np.abs(weights).max(initial=0), np.abs(bias).max() / factor
+        own = 2.0 ** math.ceil(math.log2(max(1, peaks[0] / _MOST_WEIGHT, peaks[1] / _MOST_BIAS)))
+        factor *= own
+        layers[n] = Links(targets, sources, weights / own), bias / factor
+    arrays["output.scale"][: 1 if spec.head == "anomaly" else None] *= factor
+
+
+def _layer_arrays(spec: SparseSpec, n: int, links: Links, bias: np.ndarray) -> Arrays:
+    layer, (targets, sources, weights) = spec.layers[n], links
+    if layer.is_dense:
+        weights = np.bincount(targets * layer.inputs + sources, weights, layer.pairs)
+        targets, sources = np.divmod(np.arange(layer.pairs), layer.inputs)
+    if spec.learning and spec.learning.arithmetic == "fixed":
+        weights = np.round(weights * WEIGHT_ONE) / WEIGHT_ONE
+        bias = np.round(bias * BIAS_ONE) / BIAS_ONE
+    links = Links(targets, sources, weights / spec.weight_gain(n))
+    return link_arrays(n, layer, links) | {f"layer{n}.bias": bias}
+
+
+def _with_replay_rows(model: Model[SparseSpec], data: Dataset) -> Model[SparseSpec]:
+    """Rows of each class from all over the training data."""
+    classes, most, _ = model.spec.replay_shape
+    network, rng = Network(model), np.random.default_rng(0)
+    kept: list[list[tuple[float, np.ndarray]]] = [[] for _ in range(classes)]
+    for x, y in data.chunks():
+        if model.spec.schema.classes:
+            labels = y[:, 0].astype(np.intp)
+        else:
+            labels = np.where(y.any(axis=1), -1, 0)  # an anomaly is not kept
+        keys = rng.random(len(x))
+        for label in np.unique(labels[labels >= 0]):
+            rows = np.flatnonzero(labels == label)
+            found = [(keys[row], x[row].copy()) for row in rows[keys[rows].argsort()[:most]]]
+            kept[label] = sorted(kept[label] + found, key=lambda pair: pair[0])[:most]
+    codes = np.zeros(model.spec.replay_shape, np.int8)
+    for label, pairs in enumerate(kept):
+        if pairs:
+            values = learnt_inputs(network, np.stack([row for _, row in pairs]))
+            codes[label, : len(pairs)] = replay_codes(values)
+    stored = np.array(list(map(len, kept)), np.uint8)
+    arrays = {**model.arrays, "replay.stored": stored, "replay.rows": codes}
+    return Model(model.spec, arrays, model.origin)
+
+
+def _converted(model: Model[SparseSpec], spec: SparseSpec, data: Dataset | None) -> Arrays:
+    layers, arrays = _float_layers(model, spec.frozen), dict(model.arrays)
+    if model.spec.precision == "int8" and not spec.frozen:
+        _centre_codes(spec, layers, arrays)
+    _normalise_outputs(model.spec, layers, arrays, data)
+    if spare := spec.widths[-1] - model.spec.widths[-1]:
+        _add_spare(layers, spec.widths[-2], spare)
+    if spec.learning and spec.learning.arithmetic == "fixed":
+        _shrink_to_range(spec, layers, arrays)
+    for n, (links, bias) in enumerate(layers, start=spec.frozen):
+        arrays |= _layer_arrays(spec, n, links, bias)
+    return {
+        name: arrays.get(name, np.zeros(dimensions)).astype(dtype)
+        for name, (dtype, dimensions) in spec.array_types().items()
+    }
+
+
+def make_trainable(
+    model: Model,
+    options: LearningOptions | None = None,
+    limits: Limits | None = None,
+    data: Dataset | None = None,
+) -> Model[SparseSpec]:
+    """The replay rows come from the training `data`; without it they start empty."""
+    options, limits = options or LearningOptions(), limits or Limits()
+    plain = shape.require_learnable(model.spec)
+    if plain.learning:
+        frozen = len(plain.layers) - 1 if options.trainable == "last" else 0
+        is_same = frozen == plain.frozen and options.arithmetic in (None, plain.learning.arithmetic)
+        if not is_same or options.replay is not None or options.spare or options.chip_rate:
+            raise OptionError(
+                "this model is trainable already; leave those options out, "
+                "or change it with 'edgetrain train --init'"
+            )
+        return model
+    spec = shape.learning_shape(plain, options)
+    if options.replay is None:
+        spec = shape.with_replay_that_fits(spec, limits)
+        if not spec.replay_shape[1] and spec.head != "linear":
+            _log.info("There is no room for replay rows, so teach the classes mixed.")
+    spec = shape.with_rates(spec, options, model.origin)
+    result = Model(spec, _converted(model, spec, data), model.origin)
+    return _with_replay_rows(result, data) if data and spec.replay_shape[1] else result

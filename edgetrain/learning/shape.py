@@ -1,0 +1,117 @@
+"""From the description of a model to that of the one that learns. Its defaults live here."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from edgetrain.errors import OptionError
+from edgetrain.learning.options import LearningOptions
+from edgetrain.memory.learning_chip import learning_chip_plan
+from edgetrain.memory.limits import Limits, Usage, largest
+from edgetrain.memory.sparse_chip import tiles
+from edgetrain.model.learning_spec import RATE_ONE, Learning
+from edgetrain.model.model import Spec
+from edgetrain.model.schema import MAX_CLASSES, Schema
+from edgetrain.model.sparse_spec import Layer, SparseSpec
+
+_USUAL_REPLAY_ROWS = 8
+_REPLAY_SHARE = 4  # unless asked for, the replay rows take at most this part of the RAM
+_SAFE_RATE, _FIRST_RATE = 0.004, 0.03
+_USUAL_ROWS, _PASSES, _MOST_FALLING_STEPS = 1000, 15, 300_000
+
+
+def _check_suits(schema: Schema, options: LearningOptions) -> None:
+    if options.trainable == "last" and schema.task == "anomaly":
+        raise OptionError("an anomaly model learns in every layer; give --trainable all")
+    if options.replay and schema.task == "regress":
+        raise OptionError("a regression model replays nothing; leave --replay out")
+    if options.spare and not schema.classes:
+        raise OptionError("--spare adds classes, and this model has none; leave it out")
+    names = [name.casefold() for name in (*schema.classes, *options.spare)]
+    if any(names.count(name.casefold()) > 1 for name in options.spare):
+        raise OptionError("--spare repeats the name of a class; give new names")
+    if options.spare and len(names) > MAX_CLASSES:
+        raise OptionError(f"a model has at most {MAX_CLASSES} classes; give --spare fewer")
+
+
+def require_learnable(spec: Spec) -> SparseSpec:
+    if not isinstance(spec, SparseSpec):
+        raise OptionError("an operational network cannot learn on a chip; leave --trainable out")
+    selects = spec.selects_columns and not spec.features
+    if spec.activations or spec.head == "log-softmax" or selects:
+        raise OptionError(
+            "only a plain ReLU network learns on a chip; "
+            "make one with 'edgetrain train DATA --init MODEL --trainable all'"
+        )
+    return spec
+
+
+def _filled(layer: Layer, number_bytes: int) -> Layer:
+    """With every link, if that takes no more RAM than the indices."""
+    sparse_bytes = layer.weights * (number_bytes + 1) + layer.outputs * tiles(layer)
+    is_smaller = layer.pairs * number_bytes <= sparse_bytes
+    return replace(layer, weights=layer.pairs) if is_smaller else layer
+
+
+def learning_shape(spec: SparseSpec, options: LearningOptions) -> SparseSpec:
+    """With only the replay rows that were asked for, and no rates yet."""
+    _check_suits(spec.schema, options)
+    arithmetic = options.arithmetic or ("fixed" if spec.precision == "int8" else "float")
+    frozen = len(spec.layers) - 1 if options.trainable == "last" else 0
+    *body, head = spec.layers
+    spare = len(options.spare)
+    weights = head.pairs if frozen else head.weights  # a head that learns alone needs every link
+    layers = [*body, Layer(head.inputs, head.outputs + spare, weights + spare * head.inputs)]
+    layers[frozen:] = [_filled(each, 2 if arithmetic == "fixed" else 4) for each in layers[frozen:]]
+    return replace(
+        spec,
+        schema=replace(spec.schema, classes=spec.schema.classes + options.spare),
+        layers=tuple(layers),
+        precision=spec.precision if frozen else "float32",
+        learning=Learning(frozen, arithmetic, replay_rows=options.replay or 0),
+    )
+
+
+def chip_usage(spec: SparseSpec) -> Usage:
+    plan = learning_chip_plan(spec)
+    return Usage(0, plan.size("flash"), plan.size("ram"))
+
+
+def _with(spec: SparseSpec, **settings: int) -> SparseSpec:
+    assert spec.learning
+    return replace(spec, learning=replace(spec.learning, **settings))
+
+
+def with_replay_share(spec: SparseSpec, limits: Limits) -> SparseSpec:
+    """With the rows that a network of free size must leave room for."""
+    if spec.head == "linear":
+        return spec
+    room = min((n for n in (limits.ram, limits.flash) if n is not None), default=2**40)
+    rows = room // _REPLAY_SHARE // (spec.schema.outputs * spec.widths[spec.frozen])
+    return _with(spec, replay_rows=min(rows, _USUAL_REPLAY_ROWS))
+
+
+def with_replay_that_fits(spec: SparseSpec, limits: Limits) -> SparseSpec:
+    def fits(rows: int) -> bool:
+        return limits.allow(chip_usage(_with(spec, replay_rows=rows)))
+
+    most = 0 if spec.head == "linear" else _USUAL_REPLAY_ROWS
+    return _with(spec, replay_rows=largest(1, most, fits))
+
+
+def with_rates(spec: SparseSpec, options: LearningOptions, origin: Mapping[str, Any]) -> SparseSpec:
+    """`origin` says how the model was trained. One that knows nothing yet starts faster."""
+    rows = origin.get("rows")
+    rows = rows if isinstance(rows, int) and rows > 0 else _USUAL_ROWS
+    rate = first_rate = options.chip_rate or _SAFE_RATE
+    if origin.get("epochs") == 0 and not origin.get("init"):
+        first_rate = options.chip_rate or _FIRST_RATE
+        rate = first_rate / 16
+    return _with(
+        spec,
+        rate=max(1, round(rate * RATE_ONE)),
+        first_rate=round(first_rate * RATE_ONE),
+        stage=max(8, min(_PASSES * rows, _MOST_FALLING_STEPS) // 256),
+        rewire_every=0 if origin.get("method") == "static" else min(max(rows, 200), 2000),
+    )

@@ -1,0 +1,211 @@
+"""What a chip does in `model_learn`, in NumPy: the same bits in fixed point."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from edgetrain.learning.arithmetic import Fixed, Floats, fixed_softmax_errors
+from edgetrain.learning.state import (
+    chip_state,
+    links_in,
+    sealed,
+    state_views,
+    trainable_spec,
+    with_chip_state,
+)
+from edgetrain.memory.sparse_chip import TILE, tiles
+from edgetrain.model.learning_spec import REPLAY_ONE
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.sparse.inference import Network
+
+ERROR_NOT_FINITE, ERROR_LABEL, ERROR_RANGE = -2, -4, -5
+
+_F = np.float32
+_MASK = 2**32 - 1
+_REPLAYS = 2
+_LOUD = 8
+
+
+class Lesson(NamedTuple):
+    result: int  # the class predicted beforehand, 0 for other tasks, or a negative ET_ERROR
+    loss: float = math.nan
+
+
+def learnt_inputs(network: Network, x: np.ndarray) -> np.ndarray:
+    """What the first learnt layer reads, as floats."""
+    values = network.scaled(x)
+    for n in range(network.spec.frozen):
+        values = network.layer(n, values)
+    return values / _F(network.spec.weight_gain(network.spec.frozen))
+
+
+def replay_codes(values: np.ndarray) -> np.ndarray:
+    return (np.floor(values * _F(REPLAY_ONE) + _F(2048.5)) - 2048).clip(-127, 127).astype(np.int8)
+
+
+class Twin:
+    def __init__(self, model: Model) -> None:
+        self._model, self._spec = model, trainable_spec(model)
+        assert self._spec.learning
+        self._learning, self._network = self._spec.learning, Network(model)
+        self._numbers = Fixed() if self._learning.arithmetic == "fixed" else Floats()
+        self._state = bytearray(chip_state(model))
+        self._views = state_views(self._spec, self._state)
+        self._learnt = dict(list(enumerate(self._spec.layers))[self._spec.frozen :])
+        self._links = {n: links_in(self._views, n, layer) for n, layer in self._learnt.items()}
+        self._classes = len(self._spec.schema.classes) or 1
+
+    def state(self) -> bytes:
+        return sealed(self._state)
+
+    def model(self) -> Model[SparseSpec]:
+        return with_chip_state(self._model, self.state())
+
+    def learn(self, sample: ArrayLike, label: int = 0, target: ArrayLike = ()) -> Lesson:
+        """`sample` and a regression's `target` are in the data's own units."""
+        x = np.asarray(sample, _F).reshape(1, -1)
+        if not np.isfinite(x).all():
+            return Lesson(ERROR_NOT_FINITE)
+        if not 0 <= label < self._classes:
+            return Lesson(ERROR_LABEL)
+        with np.errstate(all="ignore"):  # what overflows is refused
+            inputs = self._numbers.from_float(learnt_inputs(self._network, x)[0])
+            result, miss = self._descend(inputs, label, np.asarray(target, _F))
+        if result < 0:
+            return Lesson(result)
+        if self._spec.head == "anomaly":
+            self._follow_threshold(miss)
+        if self._learning.replay_rows:
+            self._remember(inputs, label)
+            for turn in range(_REPLAYS):
+                self._replay(((self._steps * _REPLAYS + turn) & _MASK) % self._classes)
+        if self._learning.rewire_every:
+            self._rewire()
+        self._views["learning.steps"][0] = self._steps + 1 if self._steps < _MASK else 2**31
+        if self._spec.schema.classes:
+            return Lesson(result, -math.log(miss))
+        return Lesson(result, miss / self._spec.widths[-1])
+
+    @property
+    def _steps(self) -> int:
+        return int(self._views["learning.steps"][0])
+
+    def _rate(self) -> int:
+        learning = self._learning
+        left = max(0, 256 - self._steps // learning.stage)
+        return learning.rate + ((learning.first_rate - learning.rate) * left >> 8)
+
+    def _draw(self) -> int:
+        random = self._views["learning.random"]
+        random[0] = bits = (int(random[0]) + 0x9E3779B9) & _MASK
+        bits = ((bits ^ (bits >> 16)) * 0x85EBCA6B) & _MASK
+        bits = ((bits ^ (bits >> 13)) * 0xC2B2AE35) & _MASK
+        return bits ^ (bits >> 16)
+
+    def _below(self, end: int) -> int:
+        return (self._draw() >> 16) * end >> 16
+
+    def _added_up(self, places: np.ndarray, terms: np.ndarray, count: int) -> np.ndarray:
+        totals: np.ndarray = np.zeros(count, self._numbers.total)
+        np.add.at(totals, places, terms)
+        return totals
+
+    def _forward(self, inputs: np.ndarray) -> list[np.ndarray]:
+        levels = [inputs]
+        for n, (targets, sources, weights) in self._links.items():
+            bias = self._views[f"layer{n}.bias"]
+            totals = self._added_up(targets, weights * levels[-1][sources], len(bias))
+            values = self._numbers.neuron_values(totals, bias)
+            levels.append(values if n == len(self._spec.layers) - 1 else np.maximum(values, 0))
+        return levels
+
+    def _misses(self, sums: np.ndarray, inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
+        arrays = self._model.arrays
+        if self._spec.head == "anomaly":
+            return sums * arrays["output.scale"][0] - self._numbers.to_float(inputs)
+        return sums - (target - arrays["output.offset"]) / arrays["output.scale"]
+
+    def _descend(self, inputs: np.ndarray, label: int, target: np.ndarray) -> tuple[int, float]:
+        """The result, and the right class's probability or the sum of the squared misses."""
+        numbers = self._numbers
+        *levels, last = self._forward(inputs)
+        sums, peak = numbers.to_float(last), np.abs(numbers.to_float(np.concatenate(levels))).max()
+        if not peak < numbers.too_loud:
+            return ERROR_RANGE, 0
+        result = int(sums.argmax()) if self._spec.schema.classes else 0
+        if self._spec.head == "softmax" and isinstance(numbers, Fixed):
+            errors, miss = fixed_softmax_errors(last, self._model.arrays["output.scale"][0], label)
+        elif self._spec.schema.classes:
+            outputs = self._network.outputs(sums[None])[0]
+            errors, miss = (
+                numbers.error_sums(outputs - (np.arange(len(sums)) == label)),
+                outputs[label],
+            )
+        else:
+            errors = self._misses(sums, inputs, target)
+            if (wild := np.flatnonzero(~(np.abs(errors) < 128))).size:
+                is_finite = self._spec.head == "anomaly" or np.isfinite(target.ravel()[wild[0]])
+                return ERROR_RANGE if is_finite else ERROR_NOT_FINITE, 0
+            errors, miss = numbers.error_sums(errors.clip(-2, 2)), (errors * errors).cumsum()[-1]
+        rate, size = self._rate(), _LOUD
+        while size <= peak:
+            rate, size = (rate + 3) // 4, 2 * size
+        self._backward(levels, errors, rate, self._draw() & 0xFFFF)
+        return result, float(miss)
+
+    def _backward(self, levels: list[np.ndarray], sums: np.ndarray, rate: int, dither: int) -> None:
+        numbers = self._numbers
+        for n, inputs in zip(reversed(self._links), reversed(levels), strict=True):
+            (targets, sources, weights), bias = self._links[n], self._views[f"layer{n}.bias"]
+            errors = numbers.held_errors(sums)
+            steps = numbers.steps(errors, rate)
+            sums = self._added_up(sources, weights * errors[targets], len(inputs)) * (inputs > 0)
+            weights[:] = numbers.moved_weights(weights, steps[targets] * inputs[sources], dither)
+            bias[:] = numbers.moved_biases(bias, steps, dither)
+
+    def _follow_threshold(self, squares: float) -> None:
+        threshold = self._views["threshold"]
+        if squares > threshold[0]:
+            threshold[0] = min(squares, float(threshold[0]) * 1.03125)
+        elif (lowered := threshold[0] * _F(0.9996892)) > _F(1e-12):
+            threshold[0] = lowered
+
+    def _remember(self, inputs: np.ndarray, label: int) -> None:
+        stored, most = self._views["replay.stored"], self._learning.replay_rows
+        slot = stored[label] if stored[label] < most else self._steps % ((most + 1) // 2)
+        self._views["replay.rows"][label, slot] = replay_codes(self._numbers.to_float(inputs))
+        stored[label] = min(int(stored[label]) + 1, most)
+
+    def _replay(self, label: int) -> None:
+        if stored := int(self._views["replay.stored"][label]):
+            codes = self._views["replay.rows"][label, self._below(stored)]
+            self._descend(self._numbers.from_float(codes / _F(REPLAY_ONE)), label, np.zeros(0))
+
+    def _rewire(self) -> None:
+        every, weak = self._learning.rewire_every, self._numbers.weak_size(self._rate())
+        first = 0  # neurons are numbered through all the learnt layers
+        for n, layer in self._learnt.items():
+            due = range((self._steps - first) % every, layer.outputs, every)
+            first += layer.outputs
+            if layer.is_dense or not due:
+                continue
+            counts = self._views[f"layer{n}.count"].astype(np.intp)
+            ends = counts.cumsum()
+            for neuron in due:
+                for tile in range(tiles(layer)):
+                    cell = neuron * tiles(layer) + tile
+                    own = slice(ends[cell] - counts[cell], ends[cell])
+                    self._rewire_tile(n, own, min(TILE, layer.inputs - tile * TILE), weak)
+            self._links[n] = links_in(self._views, n, layer)
+
+    def _rewire_tile(self, n: int, own: slice, width: int, weak: float) -> None:
+        weights, index = self._views[f"layer{n}.weight"][own], self._views[f"layer{n}.index"][own]
+        sizes, free = np.abs(weights.astype(float)), np.setdiff1d(np.arange(width), index)
+        if free.size and sizes.min(initial=weak) < weak:
+            weakest = sizes.argmin()
+            index[weakest], weights[weakest] = free[self._below(len(free))], 0
+            order = index.argsort()
+            index[:], weights[:] = index[order], weights[order]

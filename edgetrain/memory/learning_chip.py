@@ -1,0 +1,95 @@
+"""The state, tables and arena of a sparse MLP that learns on a chip."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from edgetrain.memory.plan import Buffer, MemoryPlan, lay_out
+from edgetrain.memory.sparse_chip import (
+    activations,
+    constant_tables,
+    label_bytes,
+    tiles,
+    window_memory,
+)
+from edgetrain.model.sparse_spec import SparseSpec
+
+SLOT_OVERHEAD = 12  # ET_SLOT_OVERHEAD
+_STATUS_WORDS = 2  # et_status
+
+
+def _state_parts(spec: SparseSpec) -> Iterator[Buffer]:
+    assert spec.learning
+    for name in ("format", "identity", "learning.steps", "learning.random"):
+        yield Buffer(name, "uint32", (1,), "ram", "header")
+    yield Buffer("threshold", "float32", (1,), "ram", "header")
+    for n, layer in list(enumerate(spec.layers))[spec.frozen :]:
+        yield Buffer(f"layer{n}.bias", spec.learning.dtype, (layer.outputs,), "ram", "biases")
+        yield Buffer(f"layer{n}.weight", spec.learning.dtype, (layer.weights,), "ram", "weights")
+        if not layer.is_dense:
+            yield Buffer(f"layer{n}.index", "uint8", (layer.weights,), "ram", "indices")
+            yield Buffer(
+                f"layer{n}.count", "uint8", (layer.outputs * tiles(layer),), "ram", "indices"
+            )
+    if spec.learning.replay_rows:
+        yield Buffer("replay.stored", "uint8", spec.replay_shape[:1], "ram", "replay")
+        yield Buffer("replay.rows", "int8", spec.replay_shape, "ram", "replay")
+    yield Buffer("crc", "uint32", (1,), "ram", "header")
+
+
+def state_layout(spec: SparseSpec) -> MemoryPlan:
+    """All that learning changes. docs/learning.md describes the format."""
+    placed, end = [], 0
+    for part in _state_parts(spec):
+        if part.name.endswith((".bias", ".stored", "crc")):
+            end += -end % 4
+        placed.append(replace(part, offset=end))
+        end += part.size
+    return MemoryPlan(tuple(placed))
+
+
+def state_bytes(spec: SparseSpec) -> int:
+    return state_layout(spec).size("ram")
+
+
+def error_cells(spec: SparseSpec) -> tuple[int, int]:
+    """Errors go backwards through two buffers in turn, starting with the outputs'."""
+    widths = spec.widths[: spec.frozen : -1]
+    return max(widths[::2]), max(widths[1::2], default=0)
+
+
+def _in_words(buffer: Buffer) -> Buffer:
+    """So that no compiler pads the arena."""
+    item = np.dtype(buffer.dtype).itemsize
+    return replace(buffer, shape=((buffer.size + -buffer.size % 4) // item,))
+
+
+def learning_chip_plan(spec: SparseSpec) -> MemoryPlan:
+    assert spec.learning
+    size, learnt = state_bytes(spec), spec.widths[spec.frozen :]
+    errors = max(4 * sum(error_cells(spec)), label_bytes(spec))  # a label borrows their room
+    flash = [
+        *constant_tables(spec),
+        Buffer("factory", "uint32", (size // 4,), "flash", "first state"),
+        Buffer("shapes", "uint32", (len(learnt) - 1, 4), "flash", "first state"),
+    ]
+    ram = [
+        Buffer("state", "uint32", (size // 4,), "ram", "what it learns"),
+        Buffer("status", "uint32", (_STATUS_WORDS,), "ram", "learning"),
+        Buffer("errors", "uint32", (-(-errors // 4),), "ram", "learning"),
+        Buffer("values", spec.learning.dtype, (sum(learnt),), "ram", "activations"),
+        *activations(spec, spec.widths[: spec.frozen + 1] if spec.frozen else ()),
+        *window_memory(spec),
+    ]
+    return replace(lay_out([*flash, *map(_in_words, ram)]), is_one_arena=True)
+
+
+def least_scratch_bytes(spec: SparseSpec) -> int:
+    """What any network for the same data, learning the same layers, has in RAM beside its state."""
+    assert spec.learning
+    inputs, outputs = spec.widths[0], spec.widths[-1]
+    number = np.dtype(spec.learning.dtype).itemsize
+    window = sum(buffer.size for buffer in window_memory(spec))
+    values = inputs * (1 if spec.frozen else number) + outputs * (number + 4)
+    return 4 * _STATUS_WORDS + values + window

@@ -1,0 +1,40 @@
+"""How a sparse MLP goes on learning on the chip."""
+
+from typing import Literal
+
+import msgspec
+
+Arithmetic = Literal["fixed", "float"]
+
+# Fixed point: how many units of an int16 make 1.
+WEIGHT_ONE, BIAS_ONE, VALUE_ONE = 4096, 1024, 256
+RATE_ONE = 2**18
+CODE_ONE = 64  # how many codes of a frozen int8 layer the first learnt one takes for 1
+REPLAY_ONE = 16  # a replay row holds int8
+MOST_FLOAT = 2.0**24  # no step can add to a weight of this size
+MOST_REPLAY_ROWS = 255
+
+
+class Learning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The layers after the frozen ones are float32 in the model, also if fixed on the chip."""
+
+    frozen: int
+    arithmetic: Arithmetic
+    rate: int = 1  # in units of 1 / RATE_ONE
+    first_rate: int = 1  # falls towards `rate`
+    stage: int = 1  # steps from one fall to the next
+    rewire_every: int = 0  # steps from one rewiring of a neuron to its next; 0 for never
+    replay_rows: int = 0  # per class
+
+    def __post_init__(self) -> None:
+        if not (
+            0 < self.rate <= self.first_rate < 2**16
+            and 0 < self.stage < 2**32
+            and 0 <= self.rewire_every < 2**16
+            and 0 <= self.replay_rows <= MOST_REPLAY_ROWS
+        ):
+            raise ValueError("a setting of learning is out of range")
+
+    @property
+    def dtype(self) -> str:
+        return "int16" if self.arithmetic == "fixed" else "float32"

@@ -1,0 +1,55 @@
+"""What a sparse MLP that learns on the chip adds to its export."""
+
+import numpy as np
+
+from edgetrain.learning.state import chip_state, state_identity
+from edgetrain.memory.learning_chip import error_cells, state_bytes, state_layout
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import SparseSpec
+
+_LESSONS = {"classify": ", int label", "regress": ", const float *target", "anomaly": ""}
+
+
+def runtime_names(spec: SparseSpec) -> list[str]:
+    if not spec.learning:
+        return []
+    learning = ["et_learn.h", "et_learn.c", "et_learn_layers.h", "et_learn_narrow.h"]
+    storage = ["et_storage.h", "et_storage.c", "et_storage_board.c"]
+    return [*learning, "et_learn_steps.h", f"et_learn_{spec.learning.arithmetic}.c", *storage]
+
+
+def _offsets(spec: SparseSpec) -> dict[str, int]:
+    return {part.name: part.offset for part in state_layout(spec).buffers}
+
+
+def tables(model: Model[SparseSpec]) -> dict[str, np.ndarray]:
+    spec = model.spec
+    if not spec.learning:
+        return {}
+    offsets = _offsets(spec)
+    shapes = [
+        (layer.inputs, layer.outputs, layer.weights, offsets[f"layer{n}.bias"])
+        for n, layer in list(enumerate(spec.layers))[spec.frozen :]
+    ]
+    factory = np.frombuffer(chip_state(model), "<u4")
+    return {"factory": factory, "shapes": np.array(shapes, np.uint32)}
+
+
+def template_values(model: Model[SparseSpec]) -> dict[str, object]:
+    spec, learning = model.spec, model.spec.learning
+    if not learning:
+        return {"learning": None}
+    settings = ("stage", "first_rate", "rate", "rewire_every", "replay_rows")
+    learner = {
+        "replay_at": _offsets(spec).get("replay.stored", 0),
+        "sums_at": sum(spec.widths[spec.frozen : -1]),
+        "odd_at": error_cells(spec)[0],
+        "depth": len(spec.layers) - spec.frozen,
+    }
+    return {
+        "learning": learning,
+        "learner": learner | {name: getattr(learning, name) for name in settings},
+        "lesson": _LESSONS[spec.schema.task],
+        "state_bytes": state_bytes(spec),
+        "identity": state_identity(model),
+    }

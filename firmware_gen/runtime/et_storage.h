@@ -1,0 +1,40 @@
+/* Keeping what was learnt through a loss of power.
+ * This file and its siblings may go into any firmware, open or closed. */
+#ifndef ET_STORAGE_H
+#define ET_STORAGE_H
+
+#include "et_learn.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A slot holds a sequence number, the model's hash, the state and a CRC-32 of those three. */
+#define ET_SLOT_OVERHEAD 12
+
+/* The storage is cut into as many slots as fit, each starting on a page, and saves go round them.
+ * A save writes one slot from its start, in order, in multiples of 4 bytes. So a driver for flash
+ * erases a page when a write reaches its first byte. The callbacks return 0 for success. */
+typedef struct {
+    int (*read)(void *context, uint32_t offset, void *bytes, size_t count);
+    int (*write)(void *context, uint32_t offset, const void *bytes, size_t count);
+    void *context;
+    uint32_t size; /* bytes; two slots are needed, and more spread the wear */
+    uint32_t page; /* bytes erased at once; 1 for EEPROM */
+} et_storage;
+
+/* et_storage.c. After et_load, commit the state. */
+int et_save(const et_learner *net, const et_storage *storage, uint32_t hash);
+int et_load(const et_learner *net, const et_storage *storage, uint32_t hash);
+
+/* et_storage_board.c: all of an AVR's EEPROM, or the last 32 KiB of an nRF51's 256 KiB of flash. */
+#if (defined(__AVR__) && E2END > 0) || defined(NRF51)
+#define ET_BOARD_STORAGE 1
+void et_board_storage(et_storage *storage);
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

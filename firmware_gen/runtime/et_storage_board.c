@@ -1,0 +1,85 @@
+/* Storage on the chips that have a driver. On others this file is empty. */
+#include "et_storage.h"
+
+#if defined(ET_BOARD_STORAGE) && defined(__AVR__)
+#include <avr/eeprom.h>
+
+#define STORAGE_BYTES (E2END + UINT32_C(1))
+#define PAGE_BYTES 1
+
+static int read_bytes(void *context, uint32_t offset, void *bytes, size_t count)
+{
+    (void)context;
+    eeprom_read_block(bytes, (const void *)(uintptr_t)offset, count);
+    return 0;
+}
+
+static int write_bytes(void *context, uint32_t offset, const void *bytes, size_t count)
+{
+    (void)context;
+    eeprom_update_block(bytes, (void *)(uintptr_t)offset, count); /* spares unchanged cells */
+    return 0;
+}
+
+#elif defined(ET_BOARD_STORAGE)
+
+/* The nRF51's flash controller. Under a SoftDevice, which owns it, write your own callbacks. */
+#define STORAGE_START UINT32_C(0x38000)
+#define STORAGE_BYTES UINT32_C(0x8000)
+#define PAGE_BYTES 1024
+
+#define WORD_AT(address) (*(volatile uint32_t *)(uintptr_t)(address))
+#define NVMC_READY WORD_AT(0x4001E400)
+#define NVMC_CONFIG WORD_AT(0x4001E504)
+#define NVMC_ERASEPAGE WORD_AT(0x4001E508)
+
+enum { READ_ONLY, MAY_WRITE, MAY_ERASE };
+
+static void allow(uint32_t mode)
+{
+    while (!NVMC_READY) {
+    }
+    NVMC_CONFIG = mode;
+    while (!NVMC_READY) {
+    }
+}
+
+static int read_bytes(void *context, uint32_t offset, void *bytes, size_t count)
+{
+    const volatile uint8_t *const flash = (const volatile uint8_t *)(STORAGE_START + offset);
+    (void)context;
+    for (size_t n = 0; n < count; n++) {
+        ((uint8_t *)bytes)[n] = flash[n];
+    }
+    return 0;
+}
+
+static int write_bytes(void *context, uint32_t offset, const void *bytes, size_t count)
+{
+    const uint8_t *next = (const uint8_t *)bytes;
+    (void)context;
+    for (uint32_t at = STORAGE_START + offset; count; count -= 4, at += 4, next += 4) {
+        if (at % PAGE_BYTES == 0) {
+            allow(MAY_ERASE);
+            NVMC_ERASEPAGE = at;
+        }
+        allow(MAY_WRITE);
+        WORD_AT(at) = next[0] | (uint32_t)next[1] << 8 | (uint32_t)next[2] << 16 |
+                      (uint32_t)next[3] << 24;
+    }
+    allow(READ_ONLY);
+    return 0;
+}
+
+#endif
+
+#ifdef ET_BOARD_STORAGE
+void et_board_storage(et_storage *storage)
+{
+    storage->read = read_bytes;
+    storage->write = write_bytes;
+    storage->context = NULL;
+    storage->size = STORAGE_BYTES;
+    storage->page = PAGE_BYTES;
+}
+#endif
