@@ -184,6 +184,13 @@ class SparseSpec(
         targets = np.repeat(np.arange(layer.outputs), degrees)
         return Links(targets, arrays[f"layer{n}.source"].astype(np.intp), weights)
 
+    def matrix(self, arrays: Mapping[str, np.ndarray], n: int) -> np.ndarray:
+        """Layer n's weights as [output, input], zeros included."""
+        targets, sources, weights = self.links(arrays, n)
+        matrix = np.zeros((self.layers[n].outputs, self.layers[n].inputs), weights.dtype)
+        matrix[targets, sources] = weights
+        return matrix
+
     def check(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Raises ValueError for a value that would lead numba or C out of bounds."""
         if self.selects_columns and not _rising_below(arrays["input.column"], self.columns):

@@ -9,20 +9,18 @@ from edgetrain.cli.options import PATH, json_option, model_argument
 
 @click.command(epilog="Example: edgetrain export digits.safetensors -o src/model --name digits")
 @model_argument
-@click.option(
-    "-o", "--output", type=PATH, required=True, help="A folder for c, a .zip file for arduino."
-)
+@click.option("-o", "--output", type=PATH, required=True, help="A folder for c, else a file.")
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["c", "arduino"]),
+    type=click.Choice(["c", "arduino", "onnx"]),
     default="c",
-    help="C99 sources (the default), or a library for the Arduino IDE and PlatformIO.",
+    help="C99 sources (the default), a library for the Arduino IDE and PlatformIO, or ONNX.",
 )
 @click.option("--name", default="model", help="Begins the C names and file names. Default: model.")
 @json_option
 def command(model_path: Path, output: Path, kind: str, name: str, as_json: bool) -> None:
-    """Write a model as C for your own firmware."""
+    """Write a model as C for your own firmware, or as ONNX."""
     from edgetrain.files import check_distinct
     from edgetrain.memory.chip import for_chip
     from edgetrain.model.file import load_model
@@ -33,6 +31,12 @@ def command(model_path: Path, output: Path, kind: str, name: str, as_json: bool)
 
     check_distinct(output, model_path)
     model = load_model(model_path)
+    if kind == "onnx":
+        from edgetrain.interop.onnx_export import export_onnx
+
+        export_onnx(model, output)
+        print_json({"files": [output.name]}) if as_json else print_fields({"Wrote": output})
+        return
     files = {"c": export_c, "arduino": export_arduino}[kind](model, output, name)
     plan = for_chip(model)[1]
     flash, ram = plan.size("flash"), plan.size("ram")

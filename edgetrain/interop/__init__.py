@@ -1,0 +1,1 @@
+"""ONNX in both directions, and scikit-learn estimators."""

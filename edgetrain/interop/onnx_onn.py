@@ -1,0 +1,115 @@
+"""An operational network as an ONNX graph, for pictures of any size and brightness 0 to 1."""
+
+import numpy as np
+import onnx
+
+from edgetrain.interop.onnx_graph import Graph, ints
+from edgetrain.model.model import Model
+from edgetrain.model.onn_spec import LIMITER_PEAK, LIN_CUT, Constants, OnnSpec, operators
+
+_MAP = [2, 3]  # the axes of [picture, map, row, column] that one map spans
+_SINC_NEAR_ZERO = 1e-12
+
+
+def _nodal(graph: Graph, name: str, k: Constants, w: np.ndarray, y: str) -> str:
+    scaled = w * np.float32(k.gain(name))
+    if name in ("cubic", "chirp"):
+        y = graph("Pow", y, 3 if name == "cubic" else 2)
+    if name == "sinc":
+        near_zero = graph("Less", graph("Abs", y), _SINC_NEAR_ZERO)
+        y = graph("Where", near_zero, _SINC_NEAR_ZERO, y)
+    product = graph("Mul", y, scaled)
+    match name:
+        case "sine" | "chirp":
+            return graph("Sin", product)
+        case "exp":
+            return graph("Sub", graph("Exp", product), 1)
+        case "sinh":
+            return graph("Sinh", product)
+        case "sinc":
+            return graph("Div", graph("Mul", graph("Sin", product), k.sinc_amplitude), y)
+    return product
+
+
+def _windows(graph: Graph, maps: str, count: int, side: int) -> str:
+    """As [picture, map, tap, row, column], by a convolution that copies each tap."""
+    taps = np.tile(np.eye(side * side, dtype=np.float32), (count, 1)).reshape(-1, 1, side, side)
+    copies = graph("Conv", maps, taps, group=count)
+    shape = graph("Concat", ints(0, count, side * side), graph("Shape", copies, start=2), axis=0)
+    return graph("Reshape", copies, shape)
+
+
+def _pooled(graph: Graph, spec: OnnSpec, number: int, weights: np.ndarray, windows: str) -> str:
+    pool, _, nodal = operators(number)
+    w = weights.reshape(weights.shape[1], -1, 1, 1)
+    values = _nodal(graph, nodal, spec.constants, w, windows)
+    if pool == "median":
+        lower_half = ints((w.shape[1] + 1) // 2)
+        smallest = graph("TopK", values, lower_half, results=2, axis=2, largest=0)
+        per_map = graph("ReduceMax", smallest, axes=[2], keepdims=0)
+    else:
+        per_map = graph("ReduceSum", values, ints(2), keepdims=0)
+    return graph("ReduceSum", per_map, ints(1))
+
+
+def _layer(graph: Graph, model: Model[OnnSpec], n: int, maps: str) -> str:
+    spec, layer, weights = model.spec, model.spec.layers[n], model.arrays[f"layer{n}.weight"]
+    if layer.is_polynomial:
+        powers = [maps, *(graph("Pow", maps, q) for q in range(2, layer.order + 1))]
+        kernels = weights.reshape(layer.neurons, -1, layer.kernel, layer.kernel)
+        sums = graph("Conv", graph("Concat", *powers, axis=1), kernels)
+    else:
+        windows = _windows(graph, maps, spec.inputs_of(n), layer.kernel)
+        neurons = zip(layer.sets, weights, strict=True)
+        sums = graph("Concat", *(_pooled(graph, spec, *each, windows) for each in neurons), axis=1)
+    if spec.limiter:
+        peak = graph("Max", graph("ReduceMax", graph("Abs", sums), axes=_MAP), LIMITER_PEAK)
+        sums = graph("Mul", sums, graph("Div", LIMITER_PEAK, peak))
+    sums = graph("Add", sums, model.arrays[f"layer{n}.bias"].reshape(-1, 1, 1))
+    is_tanh = np.array([operators(number).activation == "tanh" for number in layer.sets])
+    maps = graph("Tanh", sums)
+    if not is_tanh.all():
+        cut = graph("Clip", graph("Div", sums, LIN_CUT), -1, 1)
+        maps = graph("Where", is_tanh.reshape(-1, 1, 1), maps, cut)
+    if layer.resample == "down":
+        return graph("MaxPool", maps, kernel_shape=[2, 2], strides=[2, 2])
+    if layer.resample == "up":
+        return graph("Resize", maps, "", np.array([1, 1, 2, 2], np.float32))
+    return maps
+
+
+def _input_sides(graph: Graph, spec: OnnSpec, sides: str) -> list[str]:
+    """`OnnSpec.sides`, for a size that is known only when the graph runs."""
+    needed: list[str] = []
+    for layer in reversed(spec.layers):
+        if layer.resample == "down":
+            sides = graph("Mul", sides, ints(2))
+        elif layer.resample == "up":
+            sides = graph("Div", graph("Add", sides, ints(1)), ints(2))
+        sides = graph("Add", sides, ints(layer.kernel - 1))
+        needed.insert(0, sides)
+    return needed
+
+
+def _centred(graph: Graph, spec: OnnSpec) -> str:
+    if spec.scaling == "fixed":
+        return graph("Sub", graph("Mul", "input", 2), 1)
+    low, high = (graph(f"Reduce{end}", "input", axes=[1, *_MAP]) for end in ("Min", "Max"))
+    doubled = graph("Sub", graph("Mul", "input", 2), graph("Add", low, high))
+    return graph("Div", doubled, graph("Max", graph("Sub", high, low), 1e-30))
+
+
+def onn_graph(model: Model[OnnSpec]) -> onnx.ModelProto:
+    spec = model.spec
+    graph = Graph("input", ["batch", spec.channels, "height", "width"])
+    size = graph("Shape", "input", start=2)
+    sides = _input_sides(graph, spec, size)
+    after = graph("Sub", graph("Sub", sides[0], size), ints(spec.margin))
+    pads = graph("Concat", ints(0, 0, spec.margin, spec.margin, 0, 0), after, axis=0)
+    mode = "edge" if spec.padding == "edge" else "constant"
+    maps = graph("Pad", _centred(graph, spec), pads, mode=mode)
+    for n, ends in enumerate(sides):
+        maps = _layer(graph, model, n, graph("Slice", maps, ints(0, 0), ends, ints(*_MAP)))
+    brightness = graph("Mul", graph("Add", maps, 1), 0.5)
+    graph.output("output", brightness, ["batch", spec.output_channels, "height", "width"])
+    return graph.model({})

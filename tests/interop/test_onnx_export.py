@@ -1,0 +1,78 @@
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgetrain.interop.onnx_export import export_onnx
+from edgetrain.interop.onnx_import import import_onnx
+from edgetrain.model.file import load_model
+from edgetrain.onn import reference
+from tests.chips import normal_rows
+from tests.interop.graphs import in_onnxruntime, outputs_of
+from tests.onn import networks
+from tests.onn.specs import specs
+from tests.random_models import random_model
+
+
+@given(
+    st.lists(st.integers(2, 40), min_size=2, max_size=4),
+    st.sampled_from([0.2, 0.6, 1]),
+    st.sampled_from(["int8", "float32"]),
+    st.sampled_from(["softmax", "sigmoid", "linear"]),
+    st.booleans(),
+)
+def test_a_sparse_model_runs_in_onnxruntime_and_comes_back_whole(
+    widths, density, precision, head, shared
+):
+    model = random_model(widths, density, precision, head, shared)
+    rows, schema = normal_rows(model, 30), model.spec.schema
+    with tempfile.TemporaryDirectory() as folder:
+        export_onnx(model, path := Path(folder, "m.onnx"))
+        onnx.checker.check_model(path, full_check=True)
+        outputs, *labels = in_onnxruntime(path, rows)
+        back = import_onnx(path)
+    expected = outputs_of(model, rows)
+    np.testing.assert_allclose(outputs, expected, 1e-5, 1e-5)
+    np.testing.assert_allclose(outputs_of(back, rows), expected, 1e-5, 1e-5)
+    if schema.classes:
+        chosen = [schema.classes.index(name) for name in labels[0]]
+        np.testing.assert_allclose(expected[range(30), chosen], expected.max(axis=1), 1e-5)
+    assert (back.spec.schema, back.spec.precision) == (schema, model.spec.precision)
+    for n in range(len(widths) - 1):
+        wirings = (each.spec.links(each.arrays, n)[:2] for each in (model, back))
+        np.testing.assert_array_equal(*wirings)
+
+
+@given(specs(limiter=st.booleans(), scaling=st.sampled_from(["fixed", "per-picture"])))
+def test_an_onn_runs_in_onnxruntime(spec):
+    model, picture = networks.random_model(spec), networks.random_pixels(spec) / np.float32(255)
+    with tempfile.TemporaryDirectory() as folder:
+        export_onnx(model, path := Path(folder, "m.onnx"))
+        onnx.checker.check_model(path, full_check=True)
+        (output,) = in_onnxruntime(path, picture.transpose(2, 0, 1)[None])
+    expected = reference.forward(spec, model.arrays, picture)
+    np.testing.assert_allclose(output[0].transpose(1, 2, 0), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("task", ["classify", "anomaly"])
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+def test_a_trained_model(cli, tmp_path, task, precision):
+    rows = np.random.default_rng(0).normal(50, 9, (400, 8)).astype(np.float32)
+    np.savez("rows.npz", X=rows, y=(rows[:, 0] > 65).astype(int))
+    how = "--task", task, "--precision", precision, "--hidden", 6, "--epochs", 5
+    cli("train", "rows.npz", "-o", "m", *how)
+    cli("export", "m", "--format", "onnx", "-o", "m.onnx")
+    outputs = in_onnxruntime("m.onnx", rows)[0]
+    np.testing.assert_allclose(outputs, outputs_of(load_model(Path("m")), rows), 1e-4, 1e-5)
+    assert tmp_path.name.encode() not in Path("m.onnx").read_bytes()
+
+
+def test_window_features_are_refused_by_name(cli):
+    lines = (f"{n % 7},{n % 3},{n // 200}" for n in range(400))
+    Path("rows.csv").write_text("\n".join(["a,b,label", *lines]))
+    cli("train", "rows.csv", "-o", "m", "--window", 16, "--epochs", 0)
+    assert "window features" in cli.error("export", "m", "--format", "onnx", "-o", "m.onnx")
