@@ -28,6 +28,7 @@ from edgetrain.report.onn import headline, model_fields, ranking_section
 from edgetrain.report.onn_pictures import write_heat_map
 from edgetrain.report.sections import print_sections
 from edgetrain.report.terminal import print_fields, print_json
+from edgetrain.training.runner import Runner
 from firmware_gen.board import Extras
 from firmware_gen.fit import board_limits
 from firmware_gen.onn import firmware_extras
@@ -68,8 +69,9 @@ def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> N
         if board := rest["board"]:
             extras = firmware_extras(unsized, searching) if board.is_microcontroller else Extras()
             limits = board_limits(board, limits, extras)
-        found = search(pairs, options, how, limits, oversight) if searching else None
-        result = found.training if found else train(pairs, options, limits, oversight)
+        runner = Runner(rest["jobs"], rest["scheduler"])
+        found = search(pairs, options, how, limits, oversight, runner) if searching else None
+        result = found.training if found else train(pairs, options, limits, oversight, runner)
         save_model(result.model, output)
 
     model = result.model

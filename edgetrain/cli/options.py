@@ -74,15 +74,12 @@ reading_options = stacked(
     ),
 )
 
-window_options = stacked(
-    click.option("--window", type=SPAN, help="Samples, or a time like 1.5s; 1 for plain rows."),
-    click.option("--hop", type=SPAN, help="From one window to the next. Default: about half."),
-)
-
+budget_option = click.option("--budget", type=SIZE, help="Most memory that the trainer may hold.")
+ram_option = click.option("--ram", type=SIZE, help="Most bytes of working memory on the chip.")
 limit_options = stacked(
-    click.option("--budget", type=SIZE, help="Most memory that the trainer may hold here."),
+    budget_option,
     click.option("--flash", type=SIZE, help="Most bytes of constant tables on the chip."),
-    click.option("--ram", type=SIZE, help="Most bytes of working memory on the chip."),
+    ram_option,
 )
 
 test_options = stacked(
@@ -99,3 +96,23 @@ checkpoint_options = stacked(
     click.option("--checkpoint", type=PATH, metavar="FILE", help="Save progress here as it goes."),
     click.option("--resume", is_flag=True, help="Go on from the checkpoint."),
 )
+
+training_data_options = stacked(
+    click.option(
+        "--task",
+        type=click.Choice(("classify", "regress", "anomaly"), case_sensitive=False),
+        help="Default: judged by the target's values.",
+    ),
+    reading_options,
+    click.option("--window", type=SPAN, help="Samples, or a time like 1.5s; 1 for plain rows."),
+    click.option("--hop", type=SPAN, help="From one window to the next. Default: about half."),
+    test_options,
+)
+
+
+def runner_options(default_text: str, default: int | None) -> Decorator:
+    jobs = click.IntRange(1)
+    return stacked(
+        click.option("--jobs", type=jobs, default=default, help=f"Runs at once. {default_text}"),
+        click.option("--scheduler", metavar="ADDRESS", help="Of a Dask cluster to run them on."),
+    )

@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from edgetrain.data.options import ReadOptions
+from edgetrain.data.prepare import Prepared, prepare
 from edgetrain.errors import OptionError
 from edgetrain.files import check_writable
 from edgetrain.memory.process import peak_bytes
+from edgetrain.model.model import Model
 from edgetrain.report.progress import progress_bar
 from edgetrain.report.sizes import size_facts, size_fields
 from edgetrain.training.result import TrainingResult
@@ -26,6 +30,12 @@ def overseen(output: Path, checkpoint: Path | None, resume: bool) -> Iterator[Ov
         yield Oversight(progress, path, resume, save_regularly=bool(checkpoint) or resume)
     if resume and not checkpoint:
         path.unlink(missing_ok=True)
+
+
+def prepared(source: str, seed: int, given: dict[str, Any], init: Model | None = None) -> Prepared:
+    """The rows that `training_data_options` describe."""
+    reading = ReadOptions(**{field.name: given[field.name] for field in fields(ReadOptions)})
+    return prepare(source, reading, given["test"], given["test_fraction"], seed, init)
 
 
 def summary(result: TrainingResult, test: Any) -> dict[str, Any]:

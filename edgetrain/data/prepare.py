@@ -3,10 +3,14 @@
 import logging
 from dataclasses import dataclass
 
+from edgetrain.data.continuation import read_for
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import read_data
 from edgetrain.data.split import split
+from edgetrain.errors import OptionError
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import SparseSpec
 
 _log = logging.getLogger(__name__)
 
@@ -24,8 +28,16 @@ def prepare(
     test_source: str | None = None,
     test_fraction: float = 0.25,
     seed: int = 0,
+    init: Model | None = None,
 ) -> Prepared:
-    data = read_data(source, options)
+    if init and not isinstance(init.spec, SparseSpec):
+        raise OptionError("--init takes a sparse model, and this one is for pictures")
+    if init:
+        data = read_for(
+            source, options or ReadOptions(), init.spec.schema, "imported_from" in init.origin
+        )
+    else:
+        data = read_data(source, options)
     train, test, schema = data.train, data.test, data.train.schema
     rows = f"{len(train):,} " + (
         "windows" if schema.window else f"rows of {schema.inputs:,} inputs"

@@ -69,3 +69,13 @@ class RowFile:
         for start in range(0, self.rows, rows := chunk_rows(self.width)):
             result.append(convert(self.read(start, start + rows)))
         return result
+
+    def __reduce__(self) -> tuple[Callable[..., "RowFile"], tuple[np.ndarray]]:
+        """Travels to another process or machine with its rows."""
+        return _holding, (self.read(0, self.rows),)
+
+
+def _holding(rows: np.ndarray) -> RowFile:
+    file = RowFile(rows.dtype, rows.shape[1])
+    file.append(rows)
+    return file

@@ -38,9 +38,9 @@ def _array_parts(path: Path, task: Task | None, targets: bool) -> list[Rows]:
 
 
 def _open(
-    path: Path, options: ReadOptions, schema: Schema | None, targets: bool
+    path: Path, options: ReadOptions, schema: Schema | None, targets: bool, to_train: bool
 ) -> tuple[Rows, bool]:
-    """The rows to train on, or given a `schema` to test on; and whether the two differ."""
+    """The rows to train on or to test on, and whether the two differ."""
     if not path.exists():
         raise DataError(f"there is no file or folder {path}; check the path, or try 'digits'")
     suffix, task = path.suffix.lower(), schema.task if schema else options.task
@@ -52,7 +52,7 @@ def _open(
             raise OptionError(
                 f"{path} has no named columns; leave out --label, --ignore and --group"
             )
-        return parts[-1 if schema else 0], len(parts) > 1
+        return parts[0 if to_train else -1], len(parts) > 1
     if path.is_dir() or suffix == ".zip":
         found = find_recordings(path)
     elif suffix in READERS:
@@ -61,7 +61,7 @@ def _open(
         target: Target = "none" if not targets else "named" if task == "anomaly" else "last"
         return table_rows(path, options, schema, target), False
     train, test = ([r for r in found if r.is_test == wanted] for wanted in (False, True))
-    chosen = (test or train) if schema else (train or test)
+    chosen = (train or test) if to_train else (test or train)
     return recording_rows(str(path), chosen, options, schema, targets), bool(train and test)
 
 
@@ -78,6 +78,20 @@ def _window_for(
     return windows.choose_window(options, lengths, samples.schema.channels, rate)
 
 
+def _cut(
+    name: str, samples: Dataset, timeline: Timeline, window: Window, to_train: bool
+) -> Dataset:
+    edges = windows.find_edges(samples, timeline.starts)
+    if to_train:
+        _log.info(
+            f"Read {len(samples):,} samples of {samples.schema.channels} channels"
+            + (f" at {window.rate:g} Hz" if window.rate else "")
+            + f" in {len(edges) - 1:,} recordings; --window {window.length} --hop {window.hop}."
+        )
+        edges = edges if samples.groups else windows.subdivide(samples, edges, window)
+    return windows.cut_windows(name, samples, edges, window)
+
+
 def _read_to_train(rows: Rows, options: ReadOptions) -> Dataset:
     timeline = Timeline()
     samples = collect(rows, options.task, timeline=timeline)
@@ -85,34 +99,46 @@ def _read_to_train(rows: Rows, options: ReadOptions) -> Dataset:
         _log.info("Not used, as times or row numbers: %s.", ", ".join(map(repr, rows.left_out)))
     if not (window := _window_for(rows, samples, timeline, options)):
         return samples
-    edges = windows.find_edges(samples, timeline.starts)
-    _log.info(
-        f"Read {len(samples):,} samples of {samples.schema.channels} channels"
-        + (f" at {window.rate:g} Hz" if window.rate else "")
-        + f" in {len(edges) - 1:,} recordings; --window {window.length} --hop {window.hop}."
-    )
-    if not samples.groups:
-        edges = windows.subdivide(samples, edges, window)
-    return windows.cut_windows(rows.name, samples, edges, window)
+    return _cut(rows.name, samples, timeline, window, to_train=True)
 
 
-def _read_for_model(path: Path, options: ReadOptions, schema: Schema, targets: bool) -> Dataset:
+def _read_for_model(
+    path: Path, options: ReadOptions, schema: Schema, targets: bool, to_train: bool = False
+) -> tuple[Dataset, bool]:
     per_sample, timeline = schema.with_window(None), Timeline()
-    if schema.window and path.is_file() and path.suffix.lower() not in (".zip", ".npz", ".mat"):
-        recording = Recording(path, name_label(path.name))
+    if schema.window and is_table(path):
+        recording, has_test = Recording(path, name_label(path.name)), False
         rows = recording_rows(str(path), [recording], options, per_sample, targets)
     else:
-        rows, _ = _open(path, options, per_sample, targets)
+        rows, has_test = _open(path, options, per_sample, targets, to_train)
     data = collect(rows, schema=per_sample, timeline=timeline)
     if window := schema.window:
         rate = options.rate or timeline.rate
         if rate and window.rate and not 0.8 < rate / window.rate < 1.25:
             _log.warning("%s is sampled at %g Hz, but the model at %g Hz", path, rate, window.rate)
-        data = windows.cut_windows(
-            rows.name, data, windows.find_edges(data, timeline.starts), window
-        )
+        data = _cut(rows.name, data, timeline, window, to_train)
     warn_of_other_units(data)
-    return data
+    return data, has_test
+
+
+def _path(source: str | Path) -> Path:
+    return DIGITS if source == "digits" else Path(source)
+
+
+def is_table(source: str | Path) -> bool:
+    path = _path(source)
+    return path.is_file() and path.suffix.lower() not in (".zip", ".npz", ".mat")
+
+
+def read_training_data(source: str | Path, options: ReadOptions, schema: Schema | None) -> Data:
+    """With a `schema`, the data is read as that says; without, it makes its own."""
+    path = _path(source)
+    if schema:
+        train, has_test = _read_for_model(path, options, schema, True, to_train=True)
+    else:
+        rows, has_test = _open(path, options, None, True, to_train=True)
+        train = _read_to_train(rows, options)
+    return Data(train, _read_for_model(path, options, train.schema, True)[0] if has_test else None)
 
 
 def read_data(
@@ -122,15 +148,13 @@ def read_data(
     targets: bool = True,
 ) -> Data:
     """Reads data to train on or, given a model's `schema`, just the part to run that model on."""
-    options, path = options or ReadOptions(), DIGITS if source == "digits" else Path(source)
     if schema:
-        return Data(_read_for_model(path, options, schema, targets))
-    rows, has_test = _open(path, options, None, targets)
-    train = _read_to_train(rows, options)
-    return Data(train, _read_for_model(path, options, train.schema, targets) if has_test else None)
+        return Data(_read_for_model(_path(source), options or ReadOptions(), schema, targets)[0])
+    return read_training_data(source, options or ReadOptions(), None)
 
 
 def from_arrays(
     x: Any, y: Any = None, task: Task | None = None, schema: Schema | None = None
 ) -> Dataset:
+    """A row of `x` and of `y` for each sample. Pass a model's `schema` for data to run it on."""
     return collect(array_rows(x, y), task, schema)

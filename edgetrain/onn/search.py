@@ -15,10 +15,12 @@ from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.onn import plasticity
 from edgetrain.onn.design import Design, design
 from edgetrain.onn.options import OnnOptions, SearchOptions
-from edgetrain.onn.train import Session, identity, with_origin
+from edgetrain.onn.train import identity, with_origin
 from edgetrain.onn.trainer import Lesson, initial_arrays
+from edgetrain.onn.workshop import Workshop
 from edgetrain.training.jit import Stopwatch
 from edgetrain.training.result import TrainingResult
+from edgetrain.training.runner import Runner
 from edgetrain.training.supervisor import Oversight, Supervisor
 
 PUBLISHED_TRIAL_EPOCHS = 80
@@ -60,14 +62,14 @@ def _check_monitorable(spec: OnnSpec, search: SearchOptions) -> None:
         raise OptionError(f"too few windows to try every set; give --windows {needed} or more")
 
 
-def _window(session: Session, name: str, spec: OnnSpec, lesson: Lesson) -> list[list[float]]:
+def _window(workshop: Workshop, name: str, spec: OnnSpec, lesson: Lesson) -> list[list[float]]:
     """Trains from fresh weights, and gives each hidden neuron's health factor."""
-    before, after = initial_arrays(spec, lesson, 0), session.fit(name, spec, lesson)[0].arrays
+    before, after = initial_arrays(spec, lesson, 0), workshop.fit(name, spec, lesson)[0].arrays
     names = (f"layer{n}.weight" for n in range(1, len(spec.layers)))
     return [plasticity.health_factors(before[each], after[each]).tolist() for each in names]
 
 
-def monitor(session: Session, spec: OnnSpec, trial: Lesson, search: SearchOptions) -> Ranking:
+def monitor(workshop: Workshop, spec: OnnSpec, trial: Lesson, search: SearchOptions) -> Ranking:
     """Synaptic Plasticity Monitoring."""
     _check_monitorable(spec, search)
     hidden, rng = spec.layers[:-1], np.random.default_rng(trial.seed)
@@ -75,32 +77,27 @@ def monitor(session: Session, spec: OnnSpec, trial: Lesson, search: SearchOption
     for window in range(search.windows):
         dealt = [plasticity.deal(r, a.neurons, rng) for r, a in zip(records, hidden, strict=True)]
         name, lesson = f"Window {window + 1} of {search.windows}", _reseeded(trial, window)
-        work = partial(_window, session, name, with_sets(spec, dealt), lesson)
-        factors = session.supervisor.remember(name, work)
+        work = partial(_window, workshop, name, with_sets(spec, dealt), lesson)
+        factors = workshop.supervisor.remember(name, work)
         for record, sets, layer_factors in zip(records, dealt, factors, strict=True):
             for number, factor in zip(sets, layer_factors, strict=True):
                 record[number].append(factor)
     return [plasticity.scores(record) for record in records]
 
 
-def _last_loss(session: Session, name: str, spec: OnnSpec, lesson: Lesson) -> float:
-    return session.fit(name, spec, lesson)[1][-1]
-
-
-def greedy(session: Session, spec: OnnSpec, trial: Lesson, search: SearchOptions) -> Ranking:
-    """Greedy Iterative Search. A network that comes up twice is trained once."""
+def greedy(workshop: Workshop, spec: OnnSpec, trial: Lesson, search: SearchOptions) -> Ranking:
+    """Greedy Iterative Search."""
     chosen = np.random.default_rng(trial.seed).choice(search.library, len(spec.layers)).tolist()
     ranking: Ranking = [{} for _ in spec.layers]
     for _ in range(search.sweeps):
         for n in reversed(range(len(spec.layers))):
-            losses = {}
+            candidates = {}
             for number in search.library:
                 chosen[n] = number
                 name = f"Sets {','.join(map(str, chosen))}"
-                candidate = with_sets(spec, [[each] for each in chosen])
-                work = partial(_last_loss, session, name, candidate, trial)
-                losses[number] = session.supervisor.remember(name, work)
-            ranking[n] = dict(sorted(losses.items(), key=lambda item: item[1]))
+                candidates[name] = with_sets(spec, [[each] for each in chosen])
+            losses = zip(search.library, workshop.last_losses(candidates, trial), strict=True)
+            ranking[n] = dict(sorted(losses, key=lambda item: item[1]))
             chosen[n] = next(iter(ranking[n]))
     return ranking
 
@@ -119,6 +116,7 @@ def search(
     how: SearchOptions | None = None,
     limits: Limits | None = None,
     oversight: Oversight | None = None,
+    runner: Runner | None = None,
 ) -> SearchResult:
     options, how, limits = options or OnnOptions(), how or SearchOptions(), limits or Limits()
     if max(options.order or (1,)) > 1:
@@ -143,11 +141,11 @@ def search(
     data = chosen.patches(pairs)
     supervisor = Supervisor(identity(data, limits, options, how), oversight or Oversight())
     with supervisor, Stopwatch() as stopwatch:
-        session = Session(data, limits.budget, supervisor)
+        workshop = Workshop(data, limits.budget, supervisor, runner)
         strategy = monitor if how.strategy == "spm" else greedy
-        ranking = strategy(session, chosen.spec, trial_of(chosen.lesson), how)
+        ranking = strategy(workshop, chosen.spec, trial_of(chosen.lesson), how)
         spec = ranked_network(chosen.spec, ranking, how)
-        model, losses = session.fit("Training", spec, chosen.lesson)
+        model, losses = workshop.fit("Training", spec, chosen.lesson)
     model = with_origin(model, pairs, strategy=how.strategy)
-    result = TrainingResult(model, stopwatch.seconds, session.training_bytes, losses)
+    result = TrainingResult(model, stopwatch.seconds, workshop.training_bytes, losses)
     return SearchResult(result, ranking)

@@ -26,6 +26,7 @@ from edgetrain.training.optimizer import (
     rate_at,
     update,
 )
+from edgetrain.training.supervisor import diverged
 
 Start = Literal["glorot", "published"]
 
@@ -201,10 +202,21 @@ class Trainer:
             self._end_epoch(run, epoch)
         return step, loss
 
+    def run_alone(self, run: int) -> None:
+        """Makes one of several runs just as it would go in its turn."""
+        self._begin(run)
+        self._losses[:run] = math.inf
+        step = run * self._run_steps
+        while step < (run + 1) * self._run_steps:
+            step, loss = self.advance(step)
+            if not math.isfinite(loss):
+                raise diverged()
+        self.arena["parameters"][:] = self.arena["best"]
+
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: array.copy() for name, array in self._network.arrays.items()}
 
-    def losses(self) -> tuple[float, ...]:
-        """Those of the best run, for each epoch."""
+    def losses(self, run: int | None = None) -> tuple[float, ...]:
+        """For each epoch, of this run or else of the best."""
         best = self._losses[:, -1].argmin() if self._lesson.epochs else 0
-        return tuple(self._losses[best].tolist())
+        return tuple(self._losses[best if run is None else run].tolist())

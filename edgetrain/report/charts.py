@@ -135,3 +135,20 @@ def confusion(axes: Axes, counts: np.ndarray, classes: Sequence[str]) -> float:
                 column, row, counts[row, column], ha="center", va="center", color=colour, size=8
             )
     return 4.8
+
+
+@_chart
+def front(
+    axes: Axes,
+    points: Mapping[str, Sequence[tuple[int, float]]],
+    best: Sequence[tuple[int, float]],
+    y_name: str,
+) -> float:
+    axes.plot(*zip(*best, strict=True), color="0.5", label="best", zorder=0)
+    for (name, each), marker in zip(points.items(), "os^Dv<>PX", strict=False):
+        axes.plot(*zip(*each, strict=True), marker, alpha=0.8, label=name)
+    axes.set_xscale("log", base=2)
+    axes.set(xlabel="bytes of flash", ylabel=y_name)
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.legend()
+    return 3.8

@@ -24,12 +24,14 @@ from edgetrain.sparse.features import SAMPLE_MAX, compute_features, stored_sampl
 from edgetrain.sparse.inference import Network
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.scaling import Scaling, fit_scaling, widened
+from edgetrain.sparse.start import check_suits, start_from
 
 _log = logging.getLogger(__name__)
 _SAMPLE_HEADROOM = 4
 _FALSE_ALARMS = 0.01
 _MOST_RANGES = 1000
 _LEAST_STORED = 16
+_FEATURE_ARRAYS = ("channel.offset", "channel.scale", "input.column")
 
 
 def _merge(window: Window, channels: int, room: float) -> int:
@@ -63,13 +65,21 @@ class Deployment:
     data: Dataset  # for the trainer
     scaling: Scaling
 
-    def __init__(self, data: Dataset, options: SparseOptions, limits: Limits) -> None:
+    def __init__(
+        self,
+        data: Dataset,
+        options: SparseOptions,
+        limits: Limits,
+        init: Model[SparseSpec] | None = None,
+    ) -> None:
         self._options, self._arrays = options, dict[str, np.ndarray]()
         self.features: Features | None = None
         self.precision = options.precision or ("float32" if limits.flash is None else "int8")
         self.is_anomaly = data.schema.task == "anomaly"
         if options.features and not data.schema.window:
             raise OptionError("--features needs recordings; add --window, or leave it out")
+        if init:
+            check_suits(init, data.schema, options)
         if options.false_alarms and not self.is_anomaly:
             raise OptionError("--false-alarms needs --task anomaly; add that, or leave it out")
         if self.is_anomaly:
@@ -80,15 +90,21 @@ class Deployment:
         if data.schema.window or data.schema.channels <= _MOST_RANGES:
             self._schema = replace(data.schema, ranges=channel_ranges(data))
         if data.schema.window:
-            data = self._with_features(data, data.schema.window, limits.ram)
+            if init:
+                self.features = init.spec.features
+                self._arrays = {name: init.arrays[name] for name in _FEATURE_ARRAYS}
+            else:
+                self._choose_features(data, data.schema.window, limits.ram)
+            data = self._with_features(data)
         if self.is_anomaly:  # the network learns to copy its input through a narrow layer
             names = tuple(map(str, range(data.x.width)))
             floats = data.x.mapped(np.float32, data.x.width, np.asarray)
             data = Dataset(Schema("regress", data.x.width, targets=names), floats, floats)
         scaling = fit_scaling(data, False if self.features or self.is_anomaly else None)
         self.data, self.scaling = data, widened(scaling) if self.is_anomaly else scaling
+        self.start = start_from(init, data, self.scaling) if init else None
 
-    def _with_features(self, data: Dataset, window: Window, ram: int | None) -> Dataset:
+    def _choose_features(self, data: Dataset, window: Window, ram: int | None) -> None:
         schema = self._schema
         if schema.channels * KINDS_PER_CHANNEL > MAX_WIDTH:
             raise DataError(
@@ -102,7 +118,12 @@ class Deployment:
         reach = _SAMPLE_HEADROOM * np.where(high - low > 1e-30, high - low, 2) / 2
         offset, scale = np.array([(low + high) / 2, SAMPLE_MAX // merge / reach], np.float32)
         self.features = Features(merge)
-        self._arrays = {"channel.offset": offset, "channel.scale": scale, "input.column": numbers}
+        self._arrays = dict(zip(_FEATURE_ARRAYS, (offset, scale, numbers), strict=True))
+
+    def _with_features(self, data: Dataset) -> Dataset:
+        assert self.features
+        schema, merge = self._schema, self.features.merge
+        offset, scale, numbers = (self._arrays[name] for name in _FEATURE_ARRAYS)
         x = data.x.mapped(
             np.float32,
             len(numbers),

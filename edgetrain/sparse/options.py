@@ -1,7 +1,7 @@
 """What a user can ask of sparse training. Whatever is left as None is chosen for them."""
 
 import math
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 
@@ -53,6 +53,18 @@ _RANGES: dict[str, tuple[float, float]] = {
     "seed": (0, 2**63 - 1),
     "time_limit": (0, math.inf),
 }
+CHOICES: dict[str, tuple[str, ...]] = {
+    "method": get_args(Method),
+    "preset": ("paper",),
+    "precision": ("float32", "int8"),
+    "activation": get_args(Activation),
+    "loss": get_args(Loss),
+    "class_weights": ("balanced",),
+    "optimizer": ("sgd", "adam"),
+    "schedule": get_args(RateSchedule),
+    "zeta_schedule": get_args(ZetaSchedule),
+    "regrow": get_args(Regrowth),
+}
 _MAX_DEPTH = 64
 
 
@@ -89,6 +101,9 @@ class SparseOptions(msgspec.Struct, frozen=True, kw_only=True):
     time_limit: float | None = None
 
     def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():  # the command line has checked; Python has not
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise OptionError(f"{name} is {value!r}; give one of {', '.join(choices)}")
         for name, (low, high) in _RANGES.items():
             value = getattr(self, name)
             if value is not None and not low <= value <= high:

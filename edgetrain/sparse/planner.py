@@ -1,6 +1,7 @@
 """From options, limits and data to recipes that fit. Every default lives here."""
 
 import math
+from operator import gt
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +14,14 @@ from edgetrain.model.sparse_spec import Head, Layer, SparseSpec
 from edgetrain.sparse.deployment import Deployment
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.recipe import Recipe
-from edgetrain.sparse.sizing import Layers, Style, fill, layers_by_count, layers_by_epsilon
+from edgetrain.sparse.sizing import (
+    Layers,
+    Style,
+    fill,
+    layers_by_count,
+    layers_by_epsilon,
+    narrowed,
+)
 from edgetrain.sparse.workspace import least_plan
 
 SPARSE, DENSE = Style(1, 5), Style(1, math.inf)
@@ -58,6 +66,13 @@ class Planner:
             raise OptionError(f"a width in --hidden is out of range; give 1 to {MAX_WIDTH}")
         if self._deployment.is_anomaly and options.hidden == ():
             raise OptionError("an anomaly model needs a narrow layer; give --hidden like 16,4,16")
+        if (start := self._deployment.start) and options.hidden is not None:
+            own = [layer.outputs for layer in start.shape[:-1]]
+            if len(own) != len(options.hidden) or any(map(gt, options.hidden, own)):
+                widths = ",".join(map(str, own))
+                raise OptionError(
+                    f"--init can only narrow its layers; give --hidden up to {widths}"
+                )
         if options.method == "dense" and options.hidden is not None and options.weights:
             raise OptionError("--hidden already fixes a dense network's weights; drop --weights")
 
@@ -71,7 +86,8 @@ class Planner:
     @property
     def has_free_shape(self) -> bool:
         options = self.options
-        return options.hidden is None and not options.weights and not options.epsilon
+        is_given = options.hidden is not None or options.weights or options.epsilon
+        return not (is_given or self._deployment.start)
 
     @property
     def natural_size(self) -> int:
@@ -139,6 +155,8 @@ class Planner:
         options, schema = self.options, self.data.schema
         if options.hidden is not None:
             return [schema.inputs, *options.hidden, schema.outputs]
+        if start := self._deployment.start:
+            return narrowed(start.shape, options.weights or _MAX_WEIGHTS, options.method == "dense")
         if self._deployment.is_anomaly:
             return self._bottleneck(True).widths(schema.inputs, schema.outputs, 32)
         # Only a weight count or an epsilon is given: widths that suit it.
@@ -155,7 +173,7 @@ class Planner:
     def _exact_layers(self) -> Layers | None:
         """The layers, if the options fix them whatever the limits are."""
         options = self.options
-        if self.has_free_shape:
+        if options.hidden is None and not options.weights and not options.epsilon:
             return None
         if options.method == "dense":
             return layers_by_epsilon(self._widths(), math.inf)
@@ -172,6 +190,27 @@ class Planner:
         most = _MAX_WEIGHTS if self.limits.flash else sum(layer.weights for layer in usual)
         count = largest(least, most, lambda n: self.fits(self.recipe(layers_by_count(widths, n))))
         return layers_by_count(widths, max(least, count))
+
+    def _layers_for_start(self, own: Layers) -> Layers:
+        """The model's own if they fit, or else as many of its weights as do."""
+        dense = self.options.method == "dense"
+
+        def with_weights(count: int) -> Layers:
+            widths = narrowed(own, count, dense)
+            return layers_by_count(widths, _MAX_WEIGHTS if dense else count)
+
+        if not dense and self.fits(self.recipe(own)):
+            return own
+        most = sum(layer.pairs if dense else layer.weights for layer in own)
+        least = min(most, len(own) * self.data.schema.outputs)
+        count = largest(least, most, lambda n: self.fits(self.recipe(with_weights(n))))
+        return with_weights(max(least, count))
+
+    def _chosen_layers(self) -> Layers:
+        if self.options.hidden is not None:
+            return self._layers_for_widths()
+        start = self._deployment.start
+        return self._layers_for_start(start.shape) if start else self._layers_for_limits()
 
     def _bottleneck(self, dense: bool) -> Style:
         waist = min(_WIDEST_WAIST, max(1, round(0.4 * self.data.schema.inputs)))
@@ -196,10 +235,7 @@ class Planner:
     def default(self) -> Recipe:
         """The recipe to use without a search. Refuses what cannot fit."""
         exact = self._exact_layers()
-        layers = (
-            exact or (self._layers_for_limits if self.has_free_shape else self._layers_for_widths)()
-        )
-        recipe = self.recipe(layers)
+        recipe = self.recipe(exact or self._chosen_layers())
         if recipe.spec.weights > _MAX_WEIGHTS:
             raise OptionError(f"this network has over {_MAX_WEIGHTS:,} weights; give it fewer")
         if self.options.weights and recipe.spec.weights > self.options.weights:

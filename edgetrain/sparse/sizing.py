@@ -13,6 +13,8 @@ from edgetrain.model.sparse_spec import Layer, Precision
 Layers = tuple[Layer, ...]
 Fits = Callable[[Layers], bool]
 
+_LEAST_REACH = 4  # see `Style`
+
 
 def layers_by_epsilon(widths: Sequence[int], epsilon: float) -> Layers:
     """Each layer has epsilon x (inputs + outputs) weights, or all if that is fewer."""
@@ -73,3 +75,18 @@ def fill(style: Style, inputs: int, outputs: int, precision: Precision, fits: Fi
 
     # The first layer takes up the bytes that are too few for another neuron.
     return with_first(max(first.outputs, largest(1, first.pairs, lambda n: fits(with_first(n)))))
+
+
+def narrowed(layers: Layers, weights: int, dense: bool) -> list[int]:
+    """The widths of `layers`, shrunk alike until `weights` are enough to connect them well."""
+    inputs, hidden, outputs = layers[0].inputs, [n.outputs for n in layers[:-1]], layers[-1].outputs
+    widest = max(hidden, default=1)
+
+    def widths(width: int) -> list[int]:
+        return [inputs, *(math.ceil(each * width / widest) for each in hidden), outputs]
+
+    def needed(width: int) -> float:
+        fan_in = math.inf if dense else _LEAST_REACH * math.sqrt(width)
+        return sum(o * min(i, fan_in) for i, o in pairwise(widths(width)))
+
+    return widths(max(1, largest(1, widest, lambda width: needed(width) <= weights)))

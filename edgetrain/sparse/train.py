@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.memory.limits import Limits
+from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.auto import OutOfTime, Search
@@ -22,6 +23,7 @@ from edgetrain.sparse.planner import Planner
 from edgetrain.sparse.quantize import quantize
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.scaling import Scaling
+from edgetrain.sparse.start import Start
 from edgetrain.sparse.trainer import Trainer
 from edgetrain.sparse.validation import Fold, make_folds, validation_losses
 from edgetrain.training.jit import Stopwatch
@@ -33,8 +35,8 @@ _LEAST_ROWS_TO_SEARCH = 20
 
 
 class _Run:
-    def __init__(self, planner: Planner, supervisor: Supervisor) -> None:
-        self._planner, self._supervisor = planner, supervisor
+    def __init__(self, planner: Planner, supervisor: Supervisor, start: Start | None) -> None:
+        self._planner, self._supervisor, self._start = planner, supervisor, start
         self._trials = 0
         self.training_bytes = 0
         self.losses: tuple[float, ...] = ()
@@ -42,7 +44,7 @@ class _Run:
     def fit(
         self, name: str, recipe: Recipe, data: Dataset, scaling: Scaling, deadline: float = math.inf
     ) -> Model[SparseSpec]:
-        trainer = Trainer(recipe, data, scaling, self._planner.limits.budget)
+        trainer = Trainer(recipe, data, scaling, self._planner.limits.budget, self._start)
         self.training_bytes = max(self.training_bytes, trainer.arena.size)
         if not self._supervisor.run(name, trainer, deadline):
             raise OutOfTime
@@ -94,19 +96,20 @@ def train(
     options: SparseOptions | None = None,
     limits: Limits | None = None,
     oversight: Oversight | None = None,
+    init: Model[SparseSpec] | None = None,
 ) -> TrainingResult:
-    """Trains on all of `data`. What cannot fit in `limits` is refused first."""
+    """Trains on all of `data`, from nothing or from `init`. What cannot fit is refused first."""
     options, limits = (options or SparseOptions()).with_preset(len(data)), limits or Limits()
-    deployment = Deployment(data, options, limits)
+    deployment = Deployment(data, options, limits, init)
     planner, scaling = Planner(deployment, options, limits), deployment.scaling
     recipe = planner.default()
     searching = options.method == "auto" and planner.has_free_shape and options.epochs != 0
     # Validation cannot judge an anomaly model: copying every input, odd or not, would score best.
     searching &= not deployment.is_anomaly and len(data) >= _LEAST_ROWS_TO_SEARCH
     identity = {"data": data.fingerprint, "task": data.schema.task, "limits": limits}
-    identity |= msgspec.structs.asdict(options)
+    identity |= msgspec.structs.asdict(options) | {"init": init and model_hash(init)}
     with Supervisor(identity, oversight or Oversight()) as supervisor, Stopwatch() as stopwatch:
-        run = _Run(planner, supervisor)
+        run = _Run(planner, supervisor, deployment.start)
         if searching:
             chosen = supervisor.remember("search", lambda: run.search(scaling))
             recipe = msgspec.convert(chosen, Recipe)

@@ -14,6 +14,7 @@ from edgetrain.sparse import workspace
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.rewiring import rewire, wire, zeta_at
 from edgetrain.sparse.scaling import Scaling, balancing_weights
+from edgetrain.sparse.start import Start
 from edgetrain.sparse.step import Samples, add_gradient, move_gradient, train_steps
 from edgetrain.training.feed import Feed
 from edgetrain.training.optimizer import Schedule, optimizer_in, rate_at, update
@@ -27,7 +28,12 @@ class Trainer:
     """A `Job` for the supervisor."""
 
     def __init__(
-        self, recipe: Recipe, data: Dataset, scaling: Scaling, budget: int | None = None
+        self,
+        recipe: Recipe,
+        data: Dataset,
+        scaling: Scaling,
+        budget: int | None = None,
+        start: Start | None = None,
     ) -> None:
         self.recipe, self._scaling, self._rows = recipe, scaling, len(data)
         self.arena = arena = Arena(workspace.training_plan(recipe, data, budget))
@@ -52,6 +58,8 @@ class Trainer:
         work_per_step = (recipe.spec.weights + 1000) * (recipe.batch_size + 4)
         self._steps_per_call = 1 + _WORK_PER_CALL // work_per_step
         self._initialise(data)
+        if start:
+            self._take_over(start)
 
     def _initialise(self, data: Dataset) -> None:
         recipe, samples = self.recipe, self._samples
@@ -67,6 +75,16 @@ class Trainer:
             # A linear model has no symmetry to break, and on few rows never unlearns noise.
             gain = 1.0 if wiring is not self.wirings[-1] else 0.5 if len(self.wirings) > 1 else 0.01
             wire(wiring, recipe.method, gain)
+
+    def _take_over(self, start: Start) -> None:
+        biases, spec = self.net.parameters[self.net.bias_at :], self.recipe.spec
+        for w, (links, bias) in zip(
+            self.wirings, start.cut_to(spec.layers, self.recipe.seed), strict=True
+        ):
+            order = np.argsort(links.targets, kind="stable")
+            w.sources[:], w.weights[:] = links.sources[order], links.weights[order]
+            w.row_start[1:] = w.row_start[0] + np.bincount(links.targets, None, w.outputs).cumsum()
+            biases[: w.outputs], biases = bias, biases[w.outputs :]
 
     def advance(self, step: int) -> tuple[int, float]:
         recipe = self.recipe

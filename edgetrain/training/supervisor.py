@@ -112,13 +112,20 @@ class Supervisor:
         if self._oversight.save_regularly and now - self._saved > period:
             self._save()
 
+    def knows(self, name: str) -> bool:
+        return name in self._record.results
+
+    def keep(self, name: str, result: Any) -> None:
+        """`result` must be plain JSON. The jobs that led to it are forgotten."""
+        with _interrupt_deferred():
+            self._record.results[name] = result
+            self._record.job, self._state = "", {}
+        self._save_if_due()
+
     def remember(self, name: str, work: Callable[[], Any]) -> Any:
-        """The result of `work`, which must be plain JSON. The jobs that it ran are forgotten."""
-        if name not in self._record.results:
-            result = work()
-            with _interrupt_deferred():
-                self._record.results[name] = result
-                self._record.job, self._state = "", {}
+        """The result of `work`, done once however often the run is resumed."""
+        if not self.knows(name):
+            self.keep(name, work())
         return self._record.results[name]
 
     def run(self, name: str, job: Job, deadline: float = math.inf) -> bool:

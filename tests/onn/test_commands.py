@@ -214,3 +214,14 @@ def test_each_family_refuses_the_others_options(cli):
     assert "--label is for tables" in cli.error("eval", "m", "in", "--label", "y", code=2)
     save_model(random_models.random_model((4, 2), 1), "sparse")
     assert "for pictures" in cli.error("eval", "sparse", "digits", "--noise", "gaussian:1", code=2)
+
+
+@pytest.mark.parametrize(
+    "command", ["train --runs 3", "search --strategy gis --library 0,2,9 --sweeps 1 --runs 2"]
+)
+def test_workers_make_the_same_model(cli, command):
+    np.savez("scenes.npz", images=scenes(6))
+    how = "--noise gaussian:0.1 --hidden 2 --epochs 3"
+    for jobs in (1, 2):
+        cli("onn", *f"{command} scenes.npz {how} --jobs {jobs} -o {jobs}".split())
+    assert Path("1").read_bytes() == Path("2").read_bytes()

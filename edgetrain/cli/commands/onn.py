@@ -16,6 +16,7 @@ _shared_options = options.stacked(
     options.limit_options,
     board_option("Take the limits from this board.", required=False),
     onn_options.network_options,
+    options.runner_options("For --runs and gis. Default: 1.", 1),
     options.checkpoint_options,
     options.json_option,
 )

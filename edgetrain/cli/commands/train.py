@@ -8,8 +8,7 @@ import click
 
 from edgetrain.cli import options
 from edgetrain.cli.board_option import board_option
-from edgetrain.cli.sparse_options import sparse_options
-from edgetrain.sparse.options import SparseOptions
+from edgetrain.cli.sparse_options import chosen_options, method_option, training_options
 
 if TYPE_CHECKING:
     from firmware_gen.board import Board
@@ -22,15 +21,10 @@ _MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when --hidden is not given
 @options.model_output_option
 @options.limit_options
 @board_option("Sets the limits to what this board leaves.", required=False)
-@click.option(
-    "--task",
-    type=click.Choice(("classify", "regress", "anomaly"), case_sensitive=False),
-    help="Default: judged by the target's values.",
-)
-@options.reading_options
-@options.window_options
-@options.test_options
-@sparse_options
+@options.training_data_options
+@click.option("--init", type=options.PATH, metavar="MODEL", help="Go on from this model.")
+@method_option
+@training_options
 @options.checkpoint_options
 @click.option("--report", type=options.PATH, metavar="FILE.html", help="Write a page of charts.")
 @options.json_option
@@ -41,8 +35,7 @@ def command(
     flash: int | None,
     ram: int | None,
     board: Board | None,
-    test: str | None,
-    test_fraction: float,
+    init: Path | None,
     checkpoint: Path | None,
     resume: bool,
     report: Path | None,
@@ -55,12 +48,10 @@ def command(
     of recordings, or 'digits'.
     A SIZE is written like 8192, 8KiB or 1.5MiB.
     """
-    from edgetrain.cli.training import cost_fields, overseen, summary
-    from edgetrain.data.options import ReadOptions
-    from edgetrain.data.prepare import prepare
+    from edgetrain.cli.training import cost_fields, overseen, prepared, summary
     from edgetrain.files import check_distinct, check_writable, write_file
     from edgetrain.memory.limits import Limits
-    from edgetrain.model.file import save_model
+    from edgetrain.model.file import load_model, save_model
     from edgetrain.report.sparse import headline, model_fields
     from edgetrain.report.terminal import print_fields, print_json
     from edgetrain.sparse.evaluate import evaluate
@@ -68,19 +59,20 @@ def command(
     from firmware_gen.fit import board_limits
     from firmware_gen.sparse import extras
 
-    reading = ReadOptions(**{f.name: rest.pop(f.name) for f in dataclasses.fields(ReadOptions)})
-    chosen = SparseOptions(**{name: value for name, value in rest.items() if value is not None})
+    chosen, test = chosen_options(rest), rest["test"]
     check_distinct(output, data, test)
+    earlier = load_model(init) if init else None
     if report:
         check_distinct(report, data, test, output, checkpoint)
         check_writable(report)
     with overseen(output, checkpoint, resume) as oversight:
-        rows = prepare(data, reading, test, test_fraction, chosen.seed)
+        rows = prepared(data, chosen.seed, rest, earlier)
         limits = Limits(budget, flash, ram)
         if board:
             layers = _MOST_LAYERS_CHOSEN if chosen.hidden is None else len(chosen.hidden) + 1
+            layers = len(earlier.spec.layers) if earlier else layers
             limits = board_limits(board, limits, extras(layers, rows.train.schema))
-        result = train(rows.train, chosen, limits, oversight)
+        result = train(rows.train, chosen, limits, oversight, earlier)
         origin = {**result.model.origin, "data": rows.fingerprint}
         model = dataclasses.replace(result.model, origin=origin)
         save_model(model, output)

@@ -1,0 +1,60 @@
+"""Reading data to go on training a model with."""
+
+import logging
+from dataclasses import replace as replace_field
+
+from msgspec.structs import replace
+
+from edgetrain.data.column_kinds import fold
+from edgetrain.data.dataset import Data
+from edgetrain.data.options import ReadOptions
+from edgetrain.data.sources import is_table, read_data, read_training_data
+from edgetrain.errors import DataError, OptionError
+from edgetrain.model.schema import Schema
+from edgetrain.units import Span
+
+_log = logging.getLogger(__name__)
+
+
+def _classes(model: Schema, found: tuple[str, ...]) -> tuple[str, ...]:
+    """In the order of the model's outputs; any new ones follow."""
+    known = {fold(name) for name in model.classes}
+    new = tuple(name for name in found if fold(name) not in known)
+    unnamed = model.classes in ((), tuple(map(str, range(model.outputs))))
+    if unnamed and new and len(found) == max(2, model.outputs):
+        _log.info("The model's outputs are taken to be %s, in that order.", ", ".join(found))
+        return found
+    if not model.classes:
+        raise DataError(f"the data has {len(found)} classes, but the model {model.outputs} outputs")
+    if new:
+        _log.info("Adding outputs for the new classes %s.", ", ".join(new))
+    return model.classes + new
+
+
+def read_for(source: str, options: ReadOptions, model: Schema, is_imported: bool) -> Data:
+    """The model decides the columns, window and task. An imported one, which may know none of
+    them, takes what it lacks from the data."""
+    other_task = options.task not in (None, model.task) and not is_imported
+    if options.window or options.hop or other_task:
+        raise OptionError("--init keeps the model's window and task; leave those options out")
+    window = model.window
+    spans = (Span(window.length), Span(window.hop)) if window else (Span(1), None)
+    task = options.task if is_imported else model.task
+    is_named = model.columns and task != "anomaly" and not window and is_table(source)
+    label = options.label or (model.targets[0] if is_named else None)
+    own = replace_field(options, task=task, label=label, window=spans[0], hop=spans[1])
+    found = read_data(source, own).train.schema
+    schema = replace(model, ranges=())
+    if not model.columns and found.inputs == model.inputs:
+        schema = replace(schema, columns=found.columns, categories=found.categories)
+    if found.classes:
+        classes = _classes(model, found.classes)
+        schema = replace(schema, task="classify", classes=classes, targets=found.targets)
+    elif found.task == "regress":
+        if found.outputs != model.outputs:
+            raise DataError(
+                f"the data has {found.outputs} targets, but the model {model.outputs} outputs; "
+                "check --task"
+            )
+        schema = replace(schema, task="regress", classes=(), targets=found.targets)
+    return read_training_data(source, options, schema)

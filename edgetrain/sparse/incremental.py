@@ -1,0 +1,54 @@
+"""Learning from data that arrives in parts."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.memory.limits import Limits
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.sparse.deployment import Deployment
+from edgetrain.sparse.options import SparseOptions
+from edgetrain.sparse.planner import Planner
+from edgetrain.sparse.quantize import quantize
+from edgetrain.sparse.trainer import Trainer
+from edgetrain.training.supervisor import Oversight, Supervisor
+
+
+class Incremental:
+    """The first part fixes the scaling and, unless there is a model to go on from, the shape.
+
+    The run has no known end, so the rate is constant and the wiring stays as it starts.
+    """
+
+    def __init__(
+        self, first: Dataset, options: SparseOptions, limits: Limits, init: Model[SparseSpec] | None
+    ) -> None:
+        deployment = Deployment(first, options, limits, init)
+        recipe = Planner(deployment, options, limits).default()
+        self._recipe = replace(recipe, epochs=1, schedule="constant", zeta=0.0)
+        self._scaling, self._budget = deployment.scaling, limits.budget
+        self._batch = options.batch_size or 32
+        self._state = _copied(
+            Trainer(self._recipe, first, self._scaling, limits.budget, deployment.start)
+        )
+
+    def learn(self, data: Dataset) -> Model[SparseSpec]:
+        """One pass over `data`."""
+        batch = self._recipe.batch_size if self._budget else self._batch
+        self._recipe = replace(self._recipe, seed=self._recipe.seed + 1)
+        recipe = replace(self._recipe, batch_size=min(batch, len(data)))
+        trainer = Trainer(recipe, data, self._scaling, self._budget)
+        for name, array in self._state.items():
+            trainer.state[name][...] = array
+        Supervisor({}, Oversight()).run("Training", trainer)
+        self._state, model = _copied(trainer), trainer.model()
+        return (
+            quantize(model, data, self._scaling.inputs)
+            if recipe.spec.precision == "int8"
+            else model
+        )
+
+
+def _copied(trainer: Trainer) -> dict[str, np.ndarray]:
+    return {name: array.copy() for name, array in trainer.state.items()}

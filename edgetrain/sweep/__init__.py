@@ -1,0 +1,1 @@
+"""Many training runs, and the best model for each size."""
