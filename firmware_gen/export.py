@@ -74,6 +74,8 @@ def export_arduino(model: Model, path: Path, name: str = "model") -> list[str]:
     values = _template_values(model, c_name(name))
     files["library.properties"] = render("library.properties", **values)
     files["examples/Predict/Predict.ino"] = render(f"{family_of(model).TEMPLATE}.ino", **values)
+    if values.get("learning"):
+        files["examples/Learn/Learn.ino"] = render("learning.ino", **values)
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for file, text in files.items():

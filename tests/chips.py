@@ -73,7 +73,7 @@ def emulate_command(*arguments):
             process.terminate()
 
 
-def build_sketch(folder, name, fqbn):
+def build_sketch(folder, name, fqbn, example="Predict"):
     """Builds the example of the library in folder/libraries, and returns the firmware's folder."""
     (build := folder / "build").mkdir()
     run(
@@ -84,8 +84,8 @@ def build_sketch(folder, name, fqbn):
         *(
             "-fqbn",
             f"arduino:avr:{fqbn}",
-            folder / "libraries" / name / "examples/Predict/Predict.ino",
+            folder / "libraries" / name / f"examples/{example}/{example}.ino",
         ),
     )
-    (build / "Predict.ino.hex").rename(build / "firmware.hex")
+    (build / f"{example}.ino.hex").rename(build / "firmware.hex")
     return build

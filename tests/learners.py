@@ -49,6 +49,9 @@ class HostLearner:
         outputs = np.zeros(self._schema.outputs, np.float32)
         return self.c.model_predict(_floats(sample), _floats(outputs)), outputs
 
+    def set_input(self, index, value):
+        return self.c.model_set_input(ctypes.c_size_t(index), ctypes.c_float(value))
+
     def accuracy(self, x, labels):
         return np.mean([self.predict(row)[0] for row in x] == labels)
 
