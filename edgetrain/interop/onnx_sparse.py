@@ -71,7 +71,7 @@ def sparse_graph(model: Model[SparseSpec]) -> onnx.ModelProto:
     for n, layer in enumerate(spec.layers):
         targets, sources, weights = spec.links(arrays, n)
         zero_links.append((targets * layer.inputs + sources)[weights == 0].tolist())
-        if spec.precision == "int8":
+        if spec.precision == "int8" and n < spec.frozen:
             values = _int8_layer(graph, model, n, values)
             continue
         values = graph("Gemm", values, spec.matrix(arrays, n), arrays[f"layer{n}.bias"], transB=1)

@@ -1,5 +1,6 @@
 """From the description of a model to that of the one that learns. Its defaults live here."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,10 +16,11 @@ from edgetrain.model.model import Spec
 from edgetrain.model.schema import MAX_CLASSES, Schema
 from edgetrain.model.sparse_spec import Layer, SparseSpec
 
-_USUAL_REPLAY_ROWS = 8
+_USUAL_REPLAY_ROWS = {"classify": 8, "anomaly": 32, "regress": 0}
 _REPLAY_SHARE = 4  # unless asked for, the replay rows take at most this part of the RAM
-_SAFE_RATE, _FIRST_RATE = 0.004, 0.03
-_USUAL_ROWS, _PASSES, _MOST_FALLING_STEPS = 1000, 15, 300_000
+_USUAL_ROWS, _PASSES, _MOST_FALLING_STEPS = 1000, 15, 200_000
+# The highest rate, and the most that it may be times a neuron's fan-in. Chosen on validation rows.
+_RATE_LIMITS = {"untrained": (0.03, 0.8), "all": (0.006, 0.25), "last": (0.02, 0.64)}
 
 
 def _check_suits(schema: Schema, options: LearningOptions) -> None:
@@ -85,33 +87,35 @@ def _with(spec: SparseSpec, **settings: int) -> SparseSpec:
 
 def with_replay_share(spec: SparseSpec, limits: Limits) -> SparseSpec:
     """With the rows that a network of free size must leave room for."""
-    if spec.head == "linear":
-        return spec
     room = min((n for n in (limits.ram, limits.flash) if n is not None), default=2**40)
     rows = room // _REPLAY_SHARE // (spec.schema.outputs * spec.widths[spec.frozen])
-    return _with(spec, replay_rows=min(rows, _USUAL_REPLAY_ROWS))
+    return _with(spec, replay_rows=min(rows, _USUAL_REPLAY_ROWS[spec.schema.task]))
 
 
 def with_replay_that_fits(spec: SparseSpec, limits: Limits) -> SparseSpec:
     def fits(rows: int) -> bool:
         return limits.allow(chip_usage(_with(spec, replay_rows=rows)))
 
-    most = 0 if spec.head == "linear" else _USUAL_REPLAY_ROWS
-    return _with(spec, replay_rows=largest(1, most, fits))
+    return _with(spec, replay_rows=largest(1, _USUAL_REPLAY_ROWS[spec.schema.task], fits))
+
+
+def _safe_rate(spec: SparseSpec, case: str) -> float:
+    first, *rest = (layer.weights / layer.outputs for layer in spec.layers[spec.frozen :])
+    highest, product = _RATE_LIMITS[case]
+    return min(highest, product / max(1, first, *(fan_in / 2 for fan_in in rest)))  # half are off
 
 
 def with_rates(spec: SparseSpec, options: LearningOptions, origin: Mapping[str, Any]) -> SparseSpec:
     """`origin` says how the model was trained. One that knows nothing yet starts faster."""
     rows = origin.get("rows")
     rows = rows if isinstance(rows, int) and rows > 0 else _USUAL_ROWS
-    rate = first_rate = options.chip_rate or _SAFE_RATE
-    if origin.get("epochs") == 0 and not origin.get("init"):
-        first_rate = options.chip_rate or _FIRST_RATE
-        rate = first_rate / 16
+    is_untrained = origin.get("epochs") == 0 and not origin.get("init")
+    case = "untrained" if is_untrained else "last" if spec.frozen else "all"
+    first_rate = math.ceil((options.chip_rate or _safe_rate(spec, case)) * RATE_ONE)
     return _with(
         spec,
-        rate=max(1, round(rate * RATE_ONE)),
-        first_rate=round(first_rate * RATE_ONE),
+        first_rate=first_rate,
+        rate=math.ceil(first_rate / 16) if is_untrained else first_rate,
         stage=max(8, min(_PASSES * rows, _MOST_FALLING_STEPS) // 256),
-        rewire_every=0 if origin.get("method") == "static" else min(max(rows, 200), 2000),
+        rewire_every=0 if origin.get("method") == "static" else min(max(rows // 3, 200), 1000),
     )

@@ -167,10 +167,11 @@ class Twin:
             bias[:] = numbers.moved_biases(bias, steps, dither)
 
     def _follow_threshold(self, squares: float) -> None:
-        threshold = self._views["threshold"]
+        threshold, is_young = self._views["threshold"], self._rate() > self._learning.rate
+        up, down = (1.25, 0.99775) if is_young else (1.03125, 0.9996892)
         if squares > threshold[0]:
-            threshold[0] = min(squares, float(threshold[0]) * 1.03125)
-        elif (lowered := threshold[0] * _F(0.9996892)) > _F(1e-12):
+            threshold[0] = min(squares, float(threshold[0]) * up)
+        elif (lowered := threshold[0] * _F(down)) > _F(1e-12):
             threshold[0] = lowered
 
     def _remember(self, inputs: np.ndarray, label: int) -> None:

@@ -27,7 +27,15 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
         "dense" if layer.is_dense else f"{layer.weights / layer.pairs:.1%}" for layer in spec.layers
     )
     shape = "-".join(map(str, spec.widths))
-    fields = {"Network": f"{shape} ({fills}), {spec.weights:,} {spec.precision} weights"}
+    kind = f" {spec.precision}" if spec.frozen else ""
+    fields = {"Network": f"{shape} ({fills}), {spec.weights:,}{kind} weights"}
+    if learning := spec.learning:
+        arithmetic = "fixed point" if learning.arithmetic == "fixed" else "floats"
+        fields["Learns"] = (
+            f"{'its last layer' if spec.frozen else 'every layer'} in {arithmetic}, "
+            f"with {learning.replay_rows} replay rows a class; "
+            f"{model.arrays['learning.steps'][0]:,} lessons so far"
+        )
     if (window := spec.schema.window) and spec.features:
         fields["Window"] = (
             f"{window.length} samples of {spec.schema.channels} channels, every {window.hop}"
@@ -38,7 +46,7 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
         names = ("epochs", "batch_size", "learning_rate", "weight_decay", "dropout", "l1", "l2")
         numbers = (f"{name.replace('_', ' ')} {origin[name]:.3g}" for name in names if origin[name])
         fields["Method"] = ", ".join((origin["method"], origin["optimizer"], *numbers))
-    if unread := unread_names(model):
+    if spec.frozen and (unread := unread_names(model)):  # or else the chip may yet wire them
         fields["Never reads"] = (
             f"{len(unread)} of {spec.schema.channels} columns: {some_of(unread)}"
         )

@@ -1,12 +1,14 @@
 """From options, limits and data to recipes that fit. Every default lives here."""
 
 import math
+from collections.abc import Callable
 from operator import gt
 from typing import Any
 
 from msgspec.structs import replace
 
 from edgetrain.errors import OptionError
+from edgetrain.memory.learning_chip import learning_chip_plan
 from edgetrain.memory.limits import Limits, Usage, largest
 from edgetrain.memory.sparse_chip import sparse_chip_plan
 from edgetrain.model.schema import MAX_WIDTH
@@ -27,6 +29,8 @@ from edgetrain.sparse.workspace import least_plan
 SPARSE, DENSE = Style(1, 5), Style(1, math.inf)
 LINEAR = Style(0, 1)
 
+OnChip = Callable[[SparseSpec], SparseSpec]  # what a network becomes if it is to go on learning
+
 _EPSILON = 20
 _MAX_WEIGHTS = 2**30
 _MANY_ROWS = 10_000
@@ -34,7 +38,14 @@ _WIDEST_WAIST = 16
 
 
 class Planner:
-    def __init__(self, deployment: Deployment, options: SparseOptions, limits: Limits) -> None:
+    def __init__(
+        self,
+        deployment: Deployment,
+        options: SparseOptions,
+        limits: Limits,
+        on_chip: OnChip | None = None,
+    ) -> None:
+        self._on_chip = on_chip
         self.data = data = deployment.data
         self._deployment, self.options, self.limits = deployment, options, limits
         self._check_options()
@@ -125,12 +136,16 @@ class Planner:
     def usage(self, recipe: Recipe) -> Usage:
         """The most that it can take, however training wires it."""
         spec = self._deployment.spec(recipe.spec)
+        training = least_plan(recipe, self.data).size("training")
+        if self._on_chip:
+            plan = learning_chip_plan(self._on_chip(spec))
+            return Usage(training, plan.size("flash"), plan.size("ram"))
         plan, (first, *rest) = sparse_chip_plan(spec), spec.layers
         # Export keeps scales only for the columns that are read, if that is smaller.
         reads = first.inputs if spec.head == "anomaly" else min(first.inputs, first.weights)
         selecting = sparse_chip_plan(replace(spec, layers=(replace(first, inputs=reads), *rest)))
         flash = min(plan.size("flash"), selecting.size("flash"))
-        return Usage(least_plan(recipe, self.data).size("training"), flash, plan.size("ram"))
+        return Usage(training, flash, plan.size("ram"))
 
     def fits(self, recipe: Recipe) -> bool:
         return self.limits.allow(self.usage(recipe))

@@ -19,7 +19,7 @@ from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.auto import OutOfTime, Search
 from edgetrain.sparse.deployment import Deployment
 from edgetrain.sparse.options import SparseOptions
-from edgetrain.sparse.planner import Planner
+from edgetrain.sparse.planner import OnChip, Planner
 from edgetrain.sparse.quantize import quantize
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.scaling import Scaling
@@ -97,22 +97,30 @@ def train(
     limits: Limits | None = None,
     oversight: Oversight | None = None,
     init: Model[SparseSpec] | None = None,
+    on_chip: OnChip | None = None,
 ) -> TrainingResult:
     """Trains on all of `data`, from nothing or from `init`. What cannot fit is refused first."""
     options, limits = (options or SparseOptions()).with_preset(len(data)), limits or Limits()
-    deployment = Deployment(data, options, limits, init)
-    planner, scaling = Planner(deployment, options, limits), deployment.scaling
+    # What learns on a chip needs RAM that a window might otherwise take.
+    shared = dataclasses.replace(limits, ram=limits.ram // 2) if on_chip and limits.ram else limits
+    deployment = Deployment(data, options, shared, init)
+    planner, scaling = Planner(deployment, options, limits, on_chip), deployment.scaling
     recipe = planner.default()
     searching = options.method == "auto" and planner.has_free_shape and options.epochs != 0
     # Validation cannot judge an anomaly model: copying every input, odd or not, would score best.
     searching &= not deployment.is_anomaly and len(data) >= _LEAST_ROWS_TO_SEARCH
     identity = {"data": data.fingerprint, "task": data.schema.task, "limits": limits}
     identity |= msgspec.structs.asdict(options) | {"init": init and model_hash(init)}
+    identity["trainable"] = on_chip and on_chip(deployment.spec(recipe.spec)).learning
     with Supervisor(identity, oversight or Oversight()) as supervisor, Stopwatch() as stopwatch:
         run = _Run(planner, supervisor, deployment.start)
         if searching:
             chosen = supervisor.remember("search", lambda: run.search(scaling))
             recipe = msgspec.convert(chosen, Recipe)
+        if on_chip:  # a network with nothing to freeze stays in floats
+            precision = on_chip(deployment.spec(recipe.spec)).precision
+            recipe = replace(recipe, spec=replace(recipe.spec, precision=precision))
         model = deployment.model(run.fit("Training", recipe, deployment.data, scaling))
-    model = dataclasses.replace(model, origin=_settings(recipe) | {"rows": len(deployment.data)})
+    origin = _settings(recipe) | {"rows": len(deployment.data)}
+    model = dataclasses.replace(model, origin=origin | ({"init": model_hash(init)} if init else {}))
     return TrainingResult(model, stopwatch.seconds, run.training_bytes, run.losses)

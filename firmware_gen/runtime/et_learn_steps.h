@@ -240,10 +240,12 @@ static void rewire(const et_learner *net)
     }
 }
 
-/* Up by 1/32 or down by a 99th of that, so it settles where 1% of the lessons exceed it. */
-static void follow_threshold(et_state *state, float squares)
+/* It falls by a 99th of what it rises by, and so settles where 1% of the lessons exceed it.
+ * It moves faster while the rate does, since an untrained model's misses shrink fast. */
+static void follow_threshold(et_state *state, float squares, int is_young)
 {
-    const float raised = state->threshold * 1.03125f, lowered = state->threshold * 0.9996892f;
+    const float raised = state->threshold * (is_young ? 1.25f : 1.03125f);
+    const float lowered = state->threshold * (is_young ? 0.99775f : 0.9996892f);
     if (squares > state->threshold) {
         state->threshold = squares < raised ? squares : raised;
     } else if (lowered > 1e-12f) {
@@ -270,7 +272,7 @@ int NAMED(learn)(const et_learner *net, int label, const float *target)
         return result;
     }
     if (net->outputs.head == ET_ANOMALY) {
-        follow_threshold(net->state, miss);
+        follow_threshold(net->state, miss, et_rate(net) > net->rate);
     }
     status->miss = has_classes(net) ? miss : miss / (float)net->outputs.count;
     if (net->replay_rows) {

@@ -1,10 +1,18 @@
 """edgetrain export"""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from edgetrain.cli.board_option import board_option
+from edgetrain.cli.learning_options import as_asked, learning_options, warn_if_unsaved
 from edgetrain.cli.options import PATH, json_option, model_argument
+
+if TYPE_CHECKING:
+    from firmware_gen.board import Board
 
 
 @click.command(epilog="Example: edgetrain export digits.safetensors -o src/model --name digits")
@@ -18,19 +26,34 @@ from edgetrain.cli.options import PATH, json_option, model_argument
     help="C99 sources (the default), a library for the Arduino IDE and PlatformIO, or ONNX.",
 )
 @click.option("--name", default="model", help="Begins the C names and file names. Default: model.")
+@board_option("Refuses a model that does not fit it.", required=False)
+@learning_options
 @json_option
-def command(model_path: Path, output: Path, kind: str, name: str, as_json: bool) -> None:
+def command(
+    model_path: Path,
+    output: Path,
+    kind: str,
+    name: str,
+    board: Board | None,
+    as_json: bool,
+    **learning: Any,
+) -> None:
     """Write a model as C for your own firmware, or as ONNX."""
+    from edgetrain.errors import LimitError
     from edgetrain.files import check_distinct
     from edgetrain.memory.chip import for_chip
     from edgetrain.model.file import load_model
     from edgetrain.report.terminal import print_fields, print_json
     from edgetrain.units import format_size
     from firmware_gen.export import export_arduino, export_c
+    from firmware_gen.fit import refusal
     from firmware_gen.text import c_name
 
     check_distinct(output, model_path)
-    model = load_model(model_path)
+    model = as_asked(load_model(model_path), board, learning)
+    if board and (why_not := refusal(model, board)):
+        raise LimitError(why_not)
+    warn_if_unsaved(model, board)
     if kind == "onnx":
         from edgetrain.interop.onnx_export import export_onnx
 

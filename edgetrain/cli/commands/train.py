@@ -8,6 +8,7 @@ import click
 
 from edgetrain.cli import options
 from edgetrain.cli.board_option import board_option
+from edgetrain.cli.learning_options import chosen_learning, learning_options, warn_if_unsaved
 from edgetrain.cli.sparse_options import chosen_options, method_option, training_options
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ _MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when --hidden is not given
 @click.option("--init", type=options.PATH, metavar="MODEL", help="Go on from this model.")
 @method_option
 @training_options
+@learning_options
 @options.checkpoint_options
 @click.option("--report", type=options.PATH, metavar="FILE.html", help="Write a page of charts.")
 @options.json_option
@@ -50,16 +52,18 @@ def command(
     """
     from edgetrain.cli.training import cost_fields, overseen, prepared, summary
     from edgetrain.files import check_distinct, check_writable, write_file
+    from edgetrain.learning.train import train_trainable
     from edgetrain.memory.limits import Limits
     from edgetrain.model.file import load_model, save_model
     from edgetrain.report.sparse import headline, model_fields
     from edgetrain.report.terminal import print_fields, print_json
     from edgetrain.sparse.evaluate import evaluate
     from edgetrain.sparse.train import train
-    from firmware_gen.fit import board_limits
+    from firmware_gen.fit import board_limits, with_learning
     from firmware_gen.sparse import extras
 
     chosen, test = chosen_options(rest), rest["test"]
+    learning = chosen_learning(rest, board)
     check_distinct(output, data, test)
     earlier = load_model(init) if init else None
     if report:
@@ -71,8 +75,13 @@ def command(
         if board:
             layers = _MOST_LAYERS_CHOSEN if chosen.hidden is None else len(chosen.hidden) + 1
             layers = len(earlier.spec.layers) if earlier else layers
-            limits = board_limits(board, limits, extras(layers, rows.train.schema))
-        result = train(rows.train, chosen, limits, oversight, earlier)
+            more = extras(layers, rows.train.schema)
+            limits = board_limits(board, limits, with_learning(more, board) if learning else more)
+        if learning:
+            result = train_trainable(rows.train, learning, chosen, limits, oversight, earlier)
+            warn_if_unsaved(result.model, board)
+        else:
+            result = train(rows.train, chosen, limits, oversight, earlier)
         origin = {**result.model.origin, "data": rows.fingerprint}
         model = dataclasses.replace(result.model, origin=origin)
         save_model(model, output)

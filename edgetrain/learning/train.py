@@ -1,0 +1,50 @@
+"""Training a model that will go on learning on the chip."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.errors import LimitError
+from edgetrain.learning.convert import make_trainable
+from edgetrain.learning.options import LearningOptions
+from edgetrain.learning.shape import learning_shape, with_replay_share
+from edgetrain.memory.limits import Limits
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.sparse.options import SparseOptions
+from edgetrain.sparse.train import train
+from edgetrain.training.result import TrainingResult
+from edgetrain.training.supervisor import Oversight
+
+
+def train_trainable(
+    data: Dataset,
+    learning: LearningOptions | None = None,
+    options: SparseOptions | None = None,
+    limits: Limits | None = None,
+    oversight: Oversight | None = None,
+    init: Model[SparseSpec] | None = None,
+) -> TrainingResult:
+    """As `train`, but the limits also hold all that learning on the chip needs."""
+    asked, options = learning or LearningOptions(), options or SparseOptions()
+    bounds = limits or Limits()
+    if not asked.arithmetic:
+        is_whole = options.precision == "int8" or (not options.precision and bounds.flash)
+        asked = replace(asked, arithmetic="fixed" if is_whole else "float")
+    body = "float32" if asked.trainable == "all" else options.precision or "int8"
+    options = replace(options, precision=body)
+
+    def exact(spec: SparseSpec) -> SparseSpec:
+        return learning_shape(spec, asked)
+
+    def roomy(spec: SparseSpec) -> SparseSpec:
+        return with_replay_share(exact(spec), bounds) if asked.replay is None else exact(spec)
+
+    try:
+        result = train(data, options, bounds, oversight, init, roomy)
+    except LimitError:  # before any training; the network comes before rows that nobody asked for
+        result = train(data, options, bounds, oversight, init, exact)
+    knows_nothing = options.epochs == 0 and not init  # and is to stay so: no rows go with it
+    model = make_trainable(result.model, asked, bounds, None if knows_nothing else data)
+    return dataclasses.replace(result, model=model)
