@@ -1,18 +1,35 @@
 """A board that holds a model: a real one at a port, or one emulated for the occasion."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from edgetrain.bridge.device import Device, connect
-from edgetrain.bridge.port import BAUD, TIMEOUT
+from edgetrain.bridge.device import Device, require_model
+from edgetrain.bridge.link import Link
+from edgetrain.bridge.port import BAUD, TIMEOUT, Port
 from edgetrain.errors import OptionError
 from edgetrain.model.model import Model
 from firmware_gen.board import Board
 from firmware_gen.emulator import emulated
 from firmware_gen.project import built
+from firmware_gen.teaching import holds_state_of
 
 _EMULATOR_TIMEOUT = 60  # it has no cable to lose, and may share a busy machine
+
+
+@contextmanager
+def connect(
+    port: str, model: Model | None = None, baud: int = BAUD, timeout: float = TIMEOUT
+) -> Iterator[Device]:
+    """`port` is a device or a pyserial URL. `timeout` is the most seconds to wait for an answer.
+
+    With a `model`, the board must have been flashed with it, or have come to it by learning.
+    """
+    with closing(Port(port, baud)) as opened:
+        device = Device(Link(opened, timeout))
+        if model and not holds_state_of(device, model):
+            require_model(port, device.identity, model)
+        yield device
 
 
 @contextmanager

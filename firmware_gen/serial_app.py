@@ -3,6 +3,7 @@
 from edgetrain.model.model import Model
 from firmware_gen.board import Board
 from firmware_gen.families import family_of
+from firmware_gen.teaching import is_trainable
 from firmware_gen.text import render, shipped
 
 _NAME_BYTES = 24  # so that the greeting is one frame
@@ -12,4 +13,5 @@ def app_files(model: Model, board: Board) -> dict[str, str]:
     family = f"{family_of(model).TEMPLATE}_app.c"
     name = render("board_name.h", name=board.name.encode(errors="replace")[:_NAME_BYTES])
     files = shipped("app", "main.c", "app.h", "link.c", "link.h", "port.h", family)
+    files |= shipped("app", "learning_app.c") if is_trainable(model) else {}
     return files | {"board_name.h": name}

@@ -15,6 +15,7 @@ from edgetrain.model.model import Model
 from firmware_gen.board import Board, Native, Qemu
 from firmware_gen.devices import device_for, emulated_device
 from firmware_gen.families import family_of
+from firmware_gen.teaching import has_learnt_since
 
 
 @dataclass(frozen=True)
@@ -94,4 +95,9 @@ def verify(
 ) -> Verification:
     """On the flashed board at `port`, or else in the board's emulator."""
     with device_for(model, board, port, baud, timeout) as device:
+        if has_learnt_since(device, model):
+            raise EdgetrainError(
+                f"the board on {port} has learnt since it held this model; "
+                "verify what 'edgetrain pull' gives, or 'edgetrain push' this one"
+            )
         return _compare(model, chunks, board, device)

@@ -3,25 +3,40 @@
 import logging
 import struct
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
 from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edgetrain.bridge.frames import MOST_PAYLOAD
-from edgetrain.bridge.link import Link, RestartedError
+from edgetrain.bridge.link import Link, RefusedError, RestartedError
 from edgetrain.bridge.messages import GREETING_ANSWER, Identity, Prediction
-from edgetrain.bridge.port import BAUD, TIMEOUT, BridgeError, Port
+from edgetrain.bridge.port import BridgeError
 from edgetrain.errors import DataError
 from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 
 _PREDICT, _STACK_PEAK = b"P", b"S"
+_LEARN, _DESCRIBE, _READ_STATE, _WRITE_STATE, _KEEP = b"L", b"D", b"R", b"W", b"K"
+_LOSS, _STATUS, _LEARNER = struct.Struct("<f"), struct.Struct("<h"), struct.Struct("<III")
 _RESULT = struct.Struct("<hII")
 _MOST_RESTARTS = 3  # during one request
+_MOST_LESSONS = 1024  # from one copy of the state to the next
+_EEPROM_SECONDS = 0.004  # to write a byte
 
 _log = logging.getLogger(__name__)
+
+
+class Lesson(NamedTuple):
+    result: int  # the class predicted beforehand, 0 for other tasks, or a negative ET_ERROR
+    loss: float
+
+
+class Learner(NamedTuple):
+    identity: int  # of all that learning cannot change
+    state_bytes: int
+    state_crc: int
 
 
 def _require_hash(port: str, found: str, wanted: str) -> None:
@@ -40,10 +55,14 @@ class Device:
     def __init__(self, link: Link) -> None:
         self.link = link
         self.restarts = 0
-        # Totals over the samples so far. Ticks are the board's; seconds include the line.
+        self.reset_totals()
+        self._journal: list[tuple[bytes, bytes]] = []  # requests that rebuild what was learnt
+        self.identity = self._greet()
+
+    def reset_totals(self) -> None:
+        """They add up the samples' costs. Ticks are the board's; seconds include the line."""
         self.samples = self.network_ticks = self.conversion_ticks = 0
         self.seconds = 0.0
-        self.identity = self._greet()
 
     def _unpack(self, layout: struct.Struct, answer: bytes, at: int = 0) -> tuple:
         if not 0 <= at <= len(answer) - layout.size:
@@ -57,16 +76,21 @@ class Device:
         return Identity(answer[GREETING_ANSWER.size :].decode(errors="replace"), f"{number:08x}")
 
     def _request(self, kind: bytes, body: bytes = b"") -> bytes:
-        """Asks again if the board restarts."""
-        for _ in range(_MOST_RESTARTS):
+        """If the board restarts, gives it back what it had learnt, and asks again."""
+        restarts_before = self.restarts
+        while True:
             try:
+                if self.restarts > restarts_before:
+                    found = self._greet().model_hash
+                    _require_hash(self.link.port.name, found, self.identity.model_hash)
+                    for earlier in self._journal:
+                        self.link.request(*earlier)
                 return self.link.request(kind, body)
             except RestartedError:
                 self.restarts += 1
+                if self.restarts > restarts_before + _MOST_RESTARTS:
+                    raise
                 _log.warning("the board on %s restarted", self.link.port.name)
-                found = self._greet().model_hash
-                _require_hash(self.link.port.name, found, self.identity.model_hash)
-        return self.link.request(kind, body)
 
     def _sample(self, sample: ArrayLike) -> bytes:
         values = np.asarray(sample, "<f4").ravel()
@@ -101,17 +125,43 @@ class Device:
         """The most bytes of stack in use since the board started."""
         return self._unpack(struct.Struct("<I"), self._request(_STACK_PEAK))[0]
 
+    def learner(self) -> Learner | None:
+        """None if the board's model is not trainable."""
+        try:
+            return Learner(*self._unpack(_LEARNER, self._request(_DESCRIBE)))
+        except RefusedError:
+            return None
 
-@contextmanager
-def connect(
-    port: str, model: Model | None = None, baud: int = BAUD, timeout: float = TIMEOUT
-) -> Iterator[Device]:
-    """`port` is a device or a pyserial URL. With a `model`, the board must hold that one.
+    def learn(self, sample: ArrayLike, label: int = 0, target: ArrayLike = ()) -> Lesson:
+        """Teaches a sample's class, or a regression's `target`, once whatever the line does."""
+        targets = np.asarray(target, "<f4").ravel()
+        if len(targets) not in (0, self.outputs) or not 0 <= label < 2**15:
+            raise DataError(f"give a class's index from 0, or {self.outputs} values as the target")
+        if not 0 < len(self._journal) <= _MOST_LESSONS:
+            self._journal = [(_WRITE_STATE, self.read_state())]
+        head = struct.pack("<hB", label, len(targets) > 0) + targets.tobytes()
+        started, body = monotonic(), head + self._sample(sample)
+        answer = self._request(_LEARN, body)
+        self._journal.append((_LEARN, body))
+        return Lesson(self._count(answer, _LOSS.size, started), *self._unpack(_LOSS, answer))
 
-    `timeout` is the most seconds that the board may take to answer one frame.
-    """
-    with closing(Port(port, baud)) as opened:
-        device = Device(Link(opened, timeout))
-        if model:
-            require_model(port, device.identity, model)
-        yield device
+    def read_state(self) -> bytes:
+        return self._request(_READ_STATE)
+
+    def write_state(self, state: bytes) -> None:
+        learner = self.learner()
+        suits = learner and learner.state_bytes == len(state)
+        if not suits or self._unpack(_STATUS, self._request(_WRITE_STATE, state))[0]:
+            raise BridgeError(
+                f"the board on {self.link.port.name} refuses this state; flash the model instead"
+            )
+        self._journal = [(_WRITE_STATE, state)]
+
+    def save(self) -> bool:
+        """Keeps what was learnt through a reset. False if the board's storage cannot."""
+        learner, usual = self.learner(), self.link.timeout
+        self.link.timeout += _EEPROM_SECONDS * learner.state_bytes if learner else 0
+        try:
+            return self._unpack(_STATUS, self._request(_KEEP))[0] == 0
+        finally:
+            self.link.timeout = usual

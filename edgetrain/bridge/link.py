@@ -64,7 +64,8 @@ class Link:
                 )
             if state == REFUSED or not payload:
                 raise RefusedError(
-                    f"the firmware on {self.port.name} does not know this request; flash it again"
+                    f"the firmware on {self.port.name} does not know this request; flash it again, "
+                    "with a --trainable model if it is to learn"
                 )
             kind, sent = CONTINUE, sent + payload[0]
             answer += payload[1:]

@@ -1,23 +1,38 @@
-"""The steps of `stream`, each with its result as JSON and in words."""
+"""What `stream` does, with each result as JSON and in words."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from edgetrain.bridge.device import Device
 from edgetrain.data.dataset import Dataset
+from edgetrain.data.options import ReadOptions
+from edgetrain.data.sources import read_data, read_training_data
+from edgetrain.data.split import split
 from edgetrain.errors import OptionError
-from edgetrain.model.file import load_model
+from edgetrain.files import check_writable
+from edgetrain.learning.state import trainable_spec
+from edgetrain.model.file import load_model, save_model
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.report.footprint import where
 from edgetrain.report.monitor import status_line
 from edgetrain.report.sparse import headline
-from edgetrain.report.terminal import print_fields, print_json
+from firmware_gen import teaching
 from firmware_gen.board import Board, board_names, load_board
+from firmware_gen.devices import device_for
 from firmware_gen.stream import score_on
 from firmware_gen.verify import mean_cost
 
 Result = tuple[dict[str, Any], dict[str, str]]
+
+_MOST_EPOCHS = 15  # unless more are asked for
+_RATE_STAGES = 256
+
+_log = logging.getLogger(__name__)
 
 
 def load_row_model(path: Path) -> Model[SparseSpec]:
@@ -27,26 +42,106 @@ def load_row_model(path: Path) -> Model[SparseSpec]:
     return model
 
 
-def scored(device: Device, rows: Dataset, board: Board | None, port: str | None) -> Result:
-    if board is None and device.identity.board in board_names():
-        board = load_board(device.identity.board)
-    with status_line() as show:
-        test = score_on(device, rows, lambda: show(f"Row {device.samples:,} of {len(rows):,}"))
-    cost, round_trip = mean_cost(device, board), device.seconds / device.samples
-    stack, resent = device.stack_peak(), device.link.resent
-    facts: dict[str, Any] = {"test": test, "board": device.identity.board, **cost.as_json()}
-    facts |= {"round_trip_seconds": round_trip, "stack_bytes": stack}
-    return facts | {"resent_frames": resent, "restarts": device.restarts}, {
-        "Ran on": where(board, port) if board else f"{device.identity.board} on {port}",
-        "Score": headline(test),
-        "Latency": str(cost),
-        "Round trip": f"{1000 * round_trip:,.2f} ms a row; {resent:,} frames sent again",
-        "Peak stack": f"{stack:,} B",
-    }
+@dataclass(frozen=True)
+class Course:
+    """Each field is the command-line option of the same name."""
+
+    epochs: int | None
+    seed: int
+    test: str | None
+    test_fraction: float
+    output: Path | None
 
 
-def print_result(facts: dict[str, Any], fields: dict[str, str], as_json: bool) -> None:
-    if as_json:
-        print_json(facts)
-    else:
-        print_fields(fields)
+def _usual_epochs(spec: SparseSpec, rows: int) -> int:
+    """As many as the rate of an untrained model takes to fall."""
+    assert spec.learning
+    steps = _RATE_STAGES * spec.learning.stage * (spec.learning.first_rate > spec.learning.rate)
+    return min(max(1, round(steps / rows)), _MOST_EPOCHS)
+
+
+def _epoch_line(epoch: teaching.Epoch, epochs: int) -> str:
+    parts = [f"Epoch {epoch.number} of {epochs}: {epoch.samples:,} rows"]
+    parts += [f"loss {epoch.loss:.4f}"] if epoch.loss is not None else []
+    parts += [f"accuracy {epoch.accuracy:.2%}"] if epoch.accuracy is not None else []
+    parts += [f"{epoch.refused:,} refused as out of range"] if epoch.refused else []
+    return ", ".join(parts)
+
+
+@dataclass
+class Session:
+    model: Model[SparseSpec]
+    board: Board | None
+    port: str | None
+    baud: int
+    timeout: float
+
+    @contextmanager
+    def _device(self) -> Iterator[Device]:
+        with device_for(self.model, self.board, self.port, self.baud, self.timeout) as device:
+            if self.board is None and device.identity.board in board_names():
+                self.board = load_board(device.identity.board)
+            if teaching.has_learnt_since(device, self.model):
+                _log.warning("the board has learnt since it held this model; 'push' undoes that")
+            yield device
+
+    def _scored(self, device: Device, rows: Dataset | None) -> Result:
+        name = device.identity.board
+        facts: dict[str, Any] = {"test": None, "board": name}
+        fields = {
+            "Ran on": where(self.board, self.port) if self.board else f"{name} on {self.port}"
+        }
+        if rows:
+            device.reset_totals()
+            with status_line() as show:
+                test = score_on(device, rows, lambda: show(f"Row {device.samples:,}/{len(rows):,}"))
+            cost, round_trip = mean_cost(device, self.board), device.seconds / device.samples
+            facts |= {"test": test, **cost.as_json(), "round_trip_seconds": round_trip}
+            fields |= {"Score": headline(test), "Latency": str(cost)}
+            fields["Round trip"] = f"{1000 * round_trip:,.2f} ms a row"
+        stack, resent = device.stack_peak(), device.link.resent
+        facts |= {"stack_bytes": stack, "resent_frames": resent, "restarts": device.restarts}
+        return facts, fields | {"Peak stack": f"{stack:,} B", "Frames resent": f"{resent:,}"}
+
+    def score(self, source: str, how: ReadOptions) -> Result:
+        rows = read_data(source, how, self.model.spec.schema).to_score
+        with self._device() as device:
+            return self._scored(device, rows)
+
+    def _parts(
+        self, source: str, how: ReadOptions, course: Course
+    ) -> tuple[Dataset, Dataset | None]:
+        schema = self.model.spec.schema
+        data = read_training_data(source, how, schema)
+        if course.test:
+            return data.train, read_data(course.test, how, schema).to_score
+        if data.test is None and course.test_fraction:
+            return split(data.train, course.test_fraction, course.seed)
+        return data.train, data.test
+
+    def _epochs(self, device: Device, rows: Dataset, course: Course) -> Iterator[teaching.Epoch]:
+        count = course.epochs or _usual_epochs(self.model.spec, len(rows))
+        for number in range(1, count + 1):
+            with status_line() as show:
+                epoch = teaching.teach(
+                    device, rows, number, course.seed, lambda now: show(_epoch_line(now, count))
+                )
+            _log.info("%s", _epoch_line(epoch, count))
+            if course.output:  # after each, so that a pulled cable costs one at most
+                save_model(teaching.pull(device, self.model), course.output)
+            yield epoch
+
+    def teach(self, source: str, how: ReadOptions, course: Course) -> Result:
+        trainable_spec(self.model)
+        if course.output:
+            check_writable(course.output)
+        train, test = self._parts(source, how, course)
+        with self._device() as device:
+            epochs = list(self._epochs(device, train, course))
+            step = mean_cost(device, self.board)
+            is_saved = self.port is not None and teaching.keep(device)
+            facts, fields = self._scored(device, test)
+        facts |= {"epochs": epochs, f"learning_{step.unit}": step.network, "saved": is_saved}
+        lessons = sum(epoch.samples for epoch in epochs)
+        fields["Learnt"] = f"{lessons:,} samples, in {step.network:,} {step.unit} each"
+        return facts, fields | ({"Wrote": str(course.output)} if course.output else {})

@@ -8,6 +8,13 @@
 enum { APP_PREDICT = 'P' };
 int app_serve(uint8_t kind);
 
+/* sparse_app.c: sets the model's inputs from the request's sample, and returns a status. */
+int app_read_inputs(void);
+
+/* learning_app.c, for a trainable model. `scratch` has room for the model's outputs. */
+void app_load_saved(void);
+int app_serve_learning(uint8_t kind, float *scratch);
+
 /* A sample is a byte that says how its values are written, and then the values. */
 void app_begin_sample(void);
 float app_next_value(void);

@@ -96,6 +96,9 @@ int main(void)
 {
     port_init();
     paint_stack();
+#ifdef MODEL_TRAINABLE
+    app_load_saved();
+#endif
     app_start();
     app_charge(APP_NETWORK);
     stopwatch_cost = totals[APP_NETWORK];

@@ -4,7 +4,7 @@
 
 static float output[MODEL_OUTPUTS];
 
-static int read_inputs(void)
+int app_read_inputs(void)
 {
     int result = ET_OK;
     app_begin_sample();
@@ -22,7 +22,7 @@ static int read_inputs(void)
 
 static void predict(void)
 {
-    int result = read_inputs();
+    int result = app_read_inputs();
     if (result == ET_OK) {
         app_start();
         result = model_run();
@@ -42,6 +42,11 @@ int app_serve(uint8_t kind)
 {
     if (kind == APP_PREDICT) {
         predict();
+        return 1;
     }
-    return kind == APP_PREDICT;
+#ifdef MODEL_TRAINABLE
+    return app_serve_learning(kind, output);
+#else
+    return 0;
+#endif
 }

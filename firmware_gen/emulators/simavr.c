@@ -1,7 +1,8 @@
 /* simavr MCU HERTZ IMAGE.hex real|full: an AVR whose first UART is standard input and output, no
  * faster than real time or at full speed. It starts at the image's lowest address, so the image may
- * be a bootloader. */
+ * be a bootloader. SIGUSR1 presses the reset button. */
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,12 @@
 #include <simavr/sim_hex.h>
 
 static int uart, may_send, is_busy;
+static volatile sig_atomic_t is_reset;
+
+static void on_reset(int unused)
+{
+    is_reset = 1;
+}
 
 static void on_output(avr_irq_t *irq, uint32_t value, void *unused)
 {
@@ -63,6 +70,7 @@ static long load(avr_t *avr, const char *path)
 
 int main(int count, char **arguments)
 {
+    signal(SIGUSR1, on_reset);
     uart = dup(STDOUT_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO); /* simavr's own messages are not the chip's */
     avr_t *const avr = count == 5 ? avr_make_mcu_by_name(arguments[1]) : NULL;
@@ -89,6 +97,11 @@ int main(int count, char **arguments)
     const int is_paced = strcmp(arguments[4], "real") == 0;
     for (unsigned long idle = 0;; idle = is_busy || is_paced ? 0 : idle + 1) {
         is_busy = 0;
+        if (is_reset) {
+            is_reset = 0;
+            avr_reset(avr);
+            avr_ioctl(avr, AVR_IOCTL_UART_SET_FLAGS('0'), &no_flags);
+        }
         if (is_paced) {
             keep_time();
         }

@@ -8,11 +8,11 @@ import pytest
 import serial
 
 from edgetrain.bridge import listener
-from edgetrain.bridge.device import connect
 from edgetrain.bridge.frames import Frame, encode
 from edgetrain.bridge.port import BridgeError, Port
 from edgetrain.model.file import model_hash, save_model
 from edgetrain.sparse.inference import Network
+from firmware_gen.devices import connect
 from firmware_gen.emulator import emulated
 from firmware_gen.project import built
 from tests.chips import normal_rows, ready_board

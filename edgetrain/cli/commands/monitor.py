@@ -32,12 +32,10 @@ def command(
     from collections import Counter
     from contextlib import ExitStack, closing
 
-    from edgetrain.bridge.device import connect
     from edgetrain.bridge.listener import listen
     from edgetrain.bridge.messages import Report
     from edgetrain.bridge.report_log import ReportLog, kind_of
     from edgetrain.bridge.watch import fed, heard, within
-    from edgetrain.data.sources import read_data
     from edgetrain.errors import OptionError
     from edgetrain.files import check_distinct
     from edgetrain.model.file import load_model
@@ -64,6 +62,9 @@ def command(
             listener = stack.enter_context(listen(port, baud, timeout, reconnect, greet=True))
             batches = heard(listener, model)
         elif schema:
+            from edgetrain.data.sources import read_data
+            from firmware_gen.devices import connect
+
             data = read_data(feed, schema=schema, targets=False).to_score
             device = stack.enter_context(connect(port, model, baud, timeout))
             batches = fed(device, schema, (row for x, _ in data.chunks() for row in x))

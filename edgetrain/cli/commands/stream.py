@@ -7,39 +7,64 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from edgetrain.cli import options
 from edgetrain.cli.board_option import board_option
-from edgetrain.cli.options import data_argument, json_option, model_argument, reading_options
 from edgetrain.cli.serial_options import line_options
+from edgetrain.errors import OptionError
 
 if TYPE_CHECKING:
     from firmware_gen.board import Board
 
+_LEARNING_OPTIONS = ("epochs", "seed", "test", "test_fraction", "output")
+
 
 @click.command(epilog="Example: edgetrain stream digits.safetensors digits --board microbit")
-@model_argument
-@data_argument
+@options.model_argument
+@options.data_argument
 @click.option("--port", help="The port of a board that you have flashed.")
 @board_option("What to emulate, if there is no --port.", required=False)
 @line_options
-@reading_options
-@json_option
+@click.option("--learn", is_flag=True, help="Teach the board DATA first. It must be --trainable.")
+@click.option(
+    "--epochs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Passes over DATA. Default: 1, or up to 15 for an untrained model.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Of the split and the rows' order.")
+@options.test_options
+@click.option("-o", "--output", type=options.PATH, metavar="MODEL", help="Write what it learnt.")
+@options.reading_options
+@options.json_option
+@click.pass_context
 def command(
+    context: click.Context,
+    /,
     model_path: Path,
     data: str,
     port: str | None,
     board: Board | None,
     baud: int,
     timeout: float,
+    learn: bool,
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Score DATA by a board's own answers, and time them."""
-    from edgetrain.cli.streaming import load_row_model, print_result, scored
+    """Score DATA by a board's own answers, and time them; or teach the board."""
+    from edgetrain.cli.streaming import Course, Session, load_row_model
     from edgetrain.data.options import ReadOptions
-    from edgetrain.data.sources import read_data
-    from firmware_gen.devices import device_for
+    from edgetrain.files import check_distinct
+    from edgetrain.report.terminal import print_fields, print_json
 
-    model = load_row_model(model_path)
-    rows = read_data(data, ReadOptions(**reading), model.spec.schema).to_score
-    with device_for(model, board, port, baud, timeout) as device:
-        print_result(*scored(device, rows, board, port), as_json)
+    for name in () if learn else _LEARNING_OPTIONS:
+        if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
+            raise OptionError(f"--{name.replace('_', '-')} goes with --learn; add that")
+    course = Course(**{name: reading.pop(name) for name in _LEARNING_OPTIONS})
+    check_distinct(course.output, data, course.test)
+    session = Session(load_row_model(model_path), board, port, baud, timeout)
+    how = ReadOptions(**reading)
+    facts, fields = session.teach(data, how, course) if learn else session.score(data, how)
+    if as_json:
+        print_json(facts)
+    else:
+        print_fields(fields)

@@ -1,0 +1,37 @@
+"""edgetrain pull"""
+
+from pathlib import Path
+
+import click
+
+from edgetrain.cli.options import json_option, model_argument, model_output_option
+from edgetrain.cli.serial_options import line_options, port_option
+
+
+@click.command(epilog="Example: edgetrain pull a.safetensors --port /dev/ttyACM0 -o b.safetensors")
+@model_argument
+@port_option
+@line_options
+@model_output_option
+@json_option
+def command(
+    model_path: Path, port: str, baud: int, timeout: float, output: Path, as_json: bool
+) -> None:
+    """Write what a board has learnt as a model file. MODEL is the one that it was flashed with."""
+    from edgetrain.files import check_writable
+    from edgetrain.learning.state import trainable_spec
+    from edgetrain.model.file import load_model, save_model
+    from edgetrain.report.terminal import print_fields, print_json
+    from firmware_gen.devices import connect
+    from firmware_gen.teaching import pull
+
+    trainable_spec(model := load_model(model_path))
+    check_writable(output)
+    with connect(port, None, baud, timeout) as device:
+        learnt = pull(device, model)
+    save_model(learnt, output)
+    steps = int(learnt.arrays["learning.steps"][0])
+    if as_json:
+        print_json({"board": device.identity.board, "steps": steps})
+    else:
+        print_fields({"Learnt": f"{steps:,} samples on {device.identity.board}", "Wrote": output})

@@ -1,0 +1,31 @@
+"""edgetrain push"""
+
+from pathlib import Path
+
+import click
+
+from edgetrain.cli.options import json_option, model_argument
+from edgetrain.cli.serial_options import line_options, port_option
+
+
+@click.command(epilog="Example: edgetrain push learnt.safetensors --port /dev/ttyACM0")
+@model_argument
+@port_option
+@line_options
+@json_option
+def command(model_path: Path, port: str, baud: int, timeout: float, as_json: bool) -> None:
+    """Replace what a board has learnt with MODEL's weights and wiring, without flashing."""
+    from edgetrain.learning.state import trainable_spec
+    from edgetrain.model.file import load_model
+    from edgetrain.report.terminal import print_fields, print_json
+    from firmware_gen.devices import connect
+    from firmware_gen.teaching import push
+
+    trainable_spec(model := load_model(model_path))
+    with connect(port, None, baud, timeout) as device:
+        is_saved = push(device, model)
+    if as_json:
+        print_json({"board": device.identity.board, "saved": is_saved})
+    else:
+        lasts = "saved there" if is_saved else "until it resets"
+        print_fields({"Pushed": f"{model_path} to {device.identity.board} on {port}, {lasts}"})

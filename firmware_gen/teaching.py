@@ -1,0 +1,112 @@
+"""Teaching a board over the bridge, and moving what it has learnt to and from a model."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgetrain.bridge.device import Device, Lesson
+from edgetrain.bridge.port import BridgeError
+from edgetrain.data.dataset import UNKNOWN_CLASS, Dataset
+from edgetrain.learning.state import chip_state, state_identity, with_chip_state
+from edgetrain.model.model import Model
+from edgetrain.model.sparse_spec import SparseSpec
+
+_log = logging.getLogger(__name__)
+
+
+def is_trainable(model: Model) -> bool:
+    return isinstance(model.spec, SparseSpec) and bool(model.spec.learning)
+
+
+def holds_state_of(device: Device, model: Model) -> bool:
+    if not is_trainable(model) or not (learner := device.learner()):
+        return False
+    return learner.state_crc == int.from_bytes(chip_state(model)[-4:], "little")
+
+
+def has_learnt_since(device: Device, model: Model) -> bool:
+    return is_trainable(model) and not holds_state_of(device, model)
+
+
+def _require_same_network(device: Device, model: Model) -> None:
+    identity, learner = state_identity(model), device.learner()
+    if not learner or learner.identity != identity:
+        cause = "has other classes, sizes or scaling" if learner else "is not trainable"
+        raise BridgeError(
+            f"the model on {device.link.port.name}, {device.identity.model_hash}, {cause}; "
+            "give the one that was flashed, or run 'edgetrain flash' first"
+        )
+
+
+def pull(device: Device, model: Model) -> Model[SparseSpec]:
+    """`model`, which the board was flashed with, after what the board has learnt."""
+    _require_same_network(device, model)
+    return with_chip_state(model, device.read_state())
+
+
+def keep(device: Device) -> bool:
+    """Saves the board's state, and warns if it cannot."""
+    if not (is_saved := device.save()):
+        _log.warning(
+            "%s cannot save this model, and forgets it at the next reset; "
+            "to keep it, flash the model file",
+            device.link.port.name,
+        )
+    return is_saved
+
+
+def push(device: Device, model: Model) -> bool:
+    """Replaces what the board has learnt. Returns whether that will outlast a reset."""
+    _require_same_network(device, model)
+    device.write_state(chip_state(model))
+    return keep(device)
+
+
+@dataclass
+class Epoch:
+    """Loss and accuracy are of each sample just before it was learnt."""
+
+    number: int
+    samples: int = 0
+    refused: int = 0
+    loss: float | None = None
+    accuracy: float | None = None
+
+    def add(self, lesson: Lesson, label: int | None) -> None:
+        if lesson.result < 0:
+            self.refused += 1
+            return
+        self.samples += 1
+        self.loss = self._mean(self.loss, lesson.loss)
+        if label is not None:
+            self.accuracy = self._mean(self.accuracy, lesson.result == label)
+
+    def _mean(self, so_far: float | None, value: float) -> float:
+        return ((so_far or 0) * (self.samples - 1) + value) / self.samples
+
+
+def teach(
+    device: Device,
+    data: Dataset,
+    number: int = 1,
+    seed: int = 0,
+    progress: Callable[[Epoch], None] | None = None,
+) -> Epoch:
+    """One pass, shuffled by `seed` and the pass's `number`. `progress` is called after each row.
+
+    Rows that are marked as anomalies, or whose class the model lacks, are left out.
+    """
+    epoch, task = Epoch(number), data.schema.task
+    for row in np.random.default_rng([seed, number]).permutation(len(data)):
+        (sample,), (y,) = data.read(row, row + 1)
+        if task == "regress":
+            epoch.add(device.learn(sample, target=y), None)
+        elif task == "classify" and y[0] != UNKNOWN_CLASS:
+            epoch.add(device.learn(sample, int(y[0])), int(y[0]))
+        elif task == "anomaly" and not y.any():
+            epoch.add(device.learn(sample), None)
+        if progress:
+            progress(epoch)
+    return epoch
