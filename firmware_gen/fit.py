@@ -11,8 +11,8 @@ from edgetrain.model.sparse_spec import SparseSpec
 from firmware_gen.board import Board, Extras
 from firmware_gen.families import family_of
 
-_LEARNING_CODE = 12_288  # the most on any board, with its messages and storage
-_LEARNING_STACK = 256
+_LEARNING_CODE = 14_848  # the most on any board, with its messages and storage
+_LEARNING_STACK = 352
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def with_learning(extras: Extras, board: Board) -> Extras:
     """Also the code and stack that learning takes, and any flash that keeps what was learnt."""
     kept = board.storage.size if board.storage and board.storage.in_flash else 0
     # Frames are smaller on the boards that need little stack anyway.
-    stack = min(_LEARNING_STACK, board.overhead.stack) if board.is_microcontroller else 1024
+    stack = min(_LEARNING_STACK, board.overhead.stack + 16) if board.is_microcontroller else 1024
     return Extras(extras.flash + _LEARNING_CODE + kept, extras.ram, extras.stack + stack)
 
 
