@@ -1,4 +1,4 @@
-"""The figures of docs/serial.md: python -m benchmarks.serial_bridge [scores|bad_line|recorder]"""
+"""The figures of docs/serial.md: python -m benchmarks.serial_bridge [PART ...]"""
 
 import json
 import subprocess
@@ -51,6 +51,23 @@ def bad_line(folder: Path) -> None:
             )
 
 
+def learning(folder: Path) -> None:
+    model = folder / "blank.safetensors"
+    for board in ("arduino-uno", "microbit"):
+        for method in ("set", "static"):
+            blank = ("--epochs", 0, "--trainable", "all", "--method", method, "--board", board)
+            weights = run("train", "digits", *blank, "-o", model)["weights"]
+            result = run("stream", model, "digits", "--board", board, "--learn")
+            ram = run("footprint", model, "--board", board)["measured"]["ram_bytes"]
+            unit = "cycles" if "cycles" in result else "instructions"
+            print(
+                f"{board}, {method}: {result['test']['accuracy']:.2%} on "
+                f"{result['test']['samples']} held-out rows after {len(result['epochs'])} epochs; "
+                f"{weights:,} weights, {ram:,} B of RAM and {result['stack_bytes']} B of stack, "
+                f"{result[f'learning_{unit}']:,} {unit} a lesson"
+            )
+
+
 def _resident_kib(process: subprocess.Popen) -> int:
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.partition("VmRSS:")[2].split()[0])
@@ -86,7 +103,7 @@ def recorder(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in (scores, recorder, bad_line):
+    for part in (scores, recorder, bad_line, learning):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as name:
                 part(Path(name))
