@@ -17,7 +17,7 @@ from firmware_gen.emulator import emulated
 from firmware_gen.project import built
 from tests.chips import normal_rows, ready_board
 from tests.random_models import random_model
-from tests.serial_lines import BadLine, printing, scripted
+from tests.serial_lines import BadLine, Cable, printing, scripted
 
 MODEL = random_model((64, 12, 30))  # a row and its answer both need several frames
 COMMANDS = {
@@ -36,8 +36,16 @@ def firmware():
 @pytest.fixture(params=COMMANDS)
 def failure(request, cli):
     save_model(MODEL, "model")
-    yield lambda: cli.error(*COMMANDS[request.param], "--port", "port", "--timeout", 0.3)
+    yield lambda: cli.error(*COMMANDS[request.param], "--port", "port", "--timeout", 0.1)
     assert not Path("take.csv").exists()
+
+
+@pytest.fixture
+def already_sent(cli, monkeypatch):
+    """Bytes that wait in the port, so that they beat the shortest timeout."""
+    monkeypatch.setattr("termios.tcflush", lambda *_: None)
+    yield (cable := Cable("port")).write
+    cable.unplug()
 
 
 def test_no_such_port(failure, monkeypatch):
@@ -77,25 +85,20 @@ def as_heard_too_fast(text, times):
 
 
 @pytest.mark.parametrize("times", [2, 12])
-def test_the_wrong_baud_rate(cli, times):
-    save_model(MODEL, "model")
-    garbage = as_heard_too_fast(b"".join(b"%d,-1.25,980\r\n" % n for n in range(30)), times)
-    for command in COMMANDS.values():
-        with printing("port", garbage):
-            assert "give --baud" in cli.error(*command, "--port", "port", "--timeout", 0.3)
+def test_the_wrong_baud_rate(failure, already_sent, times):
+    already_sent(as_heard_too_fast(b"".join(b"%d,-1.25,980\r\n" % n for n in range(30)), times))
+    assert "give --baud" in failure()
 
 
-def test_another_version_of_the_protocol(failure):
-    with printing("port", encode(Frame(b".", 0, version=2))):
-        assert "version 2" in failure()
+def test_another_version_of_the_protocol(failure, already_sent):
+    already_sent(encode(Frame(b".", 0, version=2)))
+    assert "version 2" in failure()
 
 
-@pytest.mark.parametrize("command", ["record", "verify"])
-def test_a_sketch_that_only_talks(cli, command):
-    save_model(MODEL, "model")
-    with printing("port", b"Failed to find the IMU\n"):
-        line = cli.error(*COMMANDS[command], "--port", "port", "--timeout", 0.3)
-    assert "it sends 'Failed to find the IMU'" in line
+@pytest.mark.parametrize("failure", ["record", "verify"], indirect=True)
+def test_a_sketch_that_only_talks(failure, already_sent):
+    already_sent(b"Failed to find the IMU\n")
+    assert "it sends 'Failed to find the IMU'" in failure()
 
 
 def test_a_board_that_resets_when_the_port_opens(cli, firmware):

@@ -55,6 +55,11 @@ def command(
         if show:
             show(reports)
 
+    def end() -> None:
+        take(listener.finish() if listener else [])
+        if as_json:
+            print_json(dict(counts))
+
     with ExitStack() as stack:
         log = stack.enter_context(closing(ReportLog(log_path, outputs))) if log_path else None
         listener = None
@@ -74,7 +79,7 @@ def command(
         try:
             for reports in within(seconds, batches):
                 take(reports)
-        finally:
-            take(listener.finish() if listener else [])
-    if as_json:
-        print_json(dict(counts))
+        except KeyboardInterrupt:
+            end()
+            raise
+        end()
