@@ -7,6 +7,8 @@ import pytest
 from edgetrain.bridge import device as device_module
 from edgetrain.bridge.frames import Frame, encode
 from edgetrain.bridge.port import BridgeError
+from edgetrain.learning.convert import make_trainable
+from edgetrain.learning.options import LearningOptions
 from edgetrain.learning.state import chip_state
 from edgetrain.learning.twin import Twin
 from edgetrain.model.file import load_model, save_model
@@ -108,7 +110,8 @@ def test_what_was_saved_outlasts_a_reset_and_the_rest_does_not():
 
 def test_stream_teaches_an_untrained_model(cli):
     ready_board("host")
-    cli("train", "digits", "--epochs", 0, "--trainable", "all", "--ram", "4KiB", "-o", "blank")
+    cli("train", "digits", "--epochs", 0, "--hidden", 24, "--weights", 700, "-o", "blank")
+    save_model(make_trainable(load_model("blank"), LearningOptions()), "blank")
     learn = ("stream", "blank", "digits", "--board", "host", "--learn", "--epochs", 2)
     result = cli.json(*learn, "--test", "digits", "-o", "learnt")
     first, second = result["epochs"]
