@@ -29,6 +29,10 @@ class Noise(NamedTuple):
     size: int
 
 
+class CutShort(str):
+    """Text that a zero ended: the start of a frame, or the glitch of a reset."""
+
+
 class Overlong:
     """Stands for LONGEST_LINE bytes without an end of line."""
 
@@ -99,7 +103,9 @@ class Splitter:
                     return None
         if end := _END_OF_TEXT.search(rest, at, at + LONGEST_LINE + 1):
             if line := rest[at : end.start()]:
-                pieces.append(_text_or_noise(line))
+                piece = _text_or_noise(line)
+                is_cut = isinstance(piece, str) and end[0] == b"\0"
+                pieces.append(CutShort(piece) if is_cut else piece)
             return end.end()
         if len(rest) <= at + LONGEST_LINE:
             return None

@@ -8,6 +8,7 @@ from time import monotonic, sleep
 from edgetrain.bridge.frames import (
     LONGEST_LINE,
     VERSION,
+    CutShort,
     Frame,
     Noise,
     Overlong,
@@ -154,8 +155,8 @@ class Listener:
             return self._understand_frame(piece, time)
         if isinstance(piece, str):
             self._text_bytes, self._last_text = self._text_bytes + len(piece), piece
-            if self._has_sample_frames:
-                return [self._rows.skip(time, piece)]
+            if self._has_sample_frames or isinstance(piece, CutShort):
+                return [self._rows.skip(time, str(piece))]
             return self._rows.add(time, piece, self._may_be_cut)
         self._unreadable += 1
         self._noise_bytes += piece.size if isinstance(piece, Noise) else 0

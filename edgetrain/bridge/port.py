@@ -3,7 +3,7 @@
 import errno
 import termios
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import serial
 from serial.tools.list_ports import comports
@@ -15,6 +15,7 @@ TIMEOUT = 8.0  # seconds for a board to speak; outlasts a bootloader
 RECONNECT = 60.0  # seconds for a cable to be plugged in again
 READ_SECONDS = 0.005  # the longest that one read waits
 _WRITE_SECONDS = 10
+_READ_BYTES = 4096
 _FAILURES = (OSError, termios.error)  # pyserial's own are OSErrors
 
 
@@ -46,9 +47,10 @@ class Port:
     def __init__(self, name: str, baud: int = BAUD) -> None:
         """`name` is a device or a pyserial URL."""
         self.name, self.baud = name, baud
+        to_write = None if "://" in name else _WRITE_SECONDS  # rfc2217:// refuses any limit
         try:
             self._serial = serial.serial_for_url(
-                name, baud, timeout=READ_SECONDS, write_timeout=_WRITE_SECONDS, exclusive=True
+                name, baud, timeout=READ_SECONDS, write_timeout=to_write, exclusive=True
             )
         except (*_FAILURES, ValueError, OverflowError) as error:
             raise BridgeError(_why_not_open(name, error)) from error
@@ -73,7 +75,11 @@ class Port:
     def read(self) -> bytes:
         """What has arrived. Asking for no more than that loses nothing if the cable is pulled."""
         with self._connected():
-            return self._serial.read(self._serial.in_waiting or 1)
+            data = bytearray(self._serial.read(self._serial.in_waiting or 1))
+        with suppress(*_FAILURES):  # the next read reports it
+            while len(data) < _READ_BYTES and (waiting := self._serial.in_waiting):
+                data += self._serial.read(waiting)  # socket:// admits to one byte at a time
+        return bytes(data)
 
     def write(self, data: bytes) -> None:
         with self._connected():

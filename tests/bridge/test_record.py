@@ -2,8 +2,11 @@ import csv
 import fcntl
 import resource
 import signal
+import socket
 import subprocess
 import sys
+import threading
+import time
 from itertools import count
 from pathlib import Path
 
@@ -52,6 +55,7 @@ def take(cli, text, *options):
         (b"\xfe\x80\x03\nrst:0x1 (POWERON),boot:0x13\n2024\n1,-2.5\n3,400\n", "ch1,ch2", 3),
         (b"Hello there\n1,-2.5\ntick\n3,400\n", "ch1,ch2", 2),
         (b"1,-2.5\nnan,1\n5\n1,ovf\n1,,\n1,2,3\n3,400\n", "ch1,ch2", 5),
+        (b"1,-2.5\n3,4\0Ready\n3,400\n", "ch1,ch2", 2),
         (b"Time,label\n1,-2.5\n3,400\n", "uptime,label_2", 0),
     ],
 )
@@ -152,6 +156,21 @@ def test_channels_on_lines_of_their_own_are_not_lost_in_silence(cli):
 def test_samples_sent_as_frames(cli, frame_driver):
     take(cli, run(frame_driver, "report"), "--samples", 1)
     assert table()[1][1:] == [f"{n / 10:g}" for n in range(40)]
+
+
+def test_a_url_is_a_port(cli):
+    def serve():
+        with server.accept()[0] as client:
+            while not Path("take.csv").stat().st_size:  # opening the port discards what came before
+                client.sendall(b"\nx:1,y:2\n")
+                time.sleep(0.01)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        (thread := threading.Thread(target=serve)).start()
+        url = f"socket://127.0.0.1:{server.getsockname()[1]}"
+        cli("record", "--port", url, "-o", "take.csv", "--samples", 1)
+        thread.join()
+    assert without_times() == ["x,y", "1,2"]
 
 
 def test_an_endless_line_is_refused_and_the_rows_before_it_kept(cli):
