@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -44,8 +45,8 @@ def require_emulator(board: Board) -> None:
         case Rp2040js():
             require_tool("node", "nodejs and npm")
             if not _RP2040JS.is_dir():
-                how = f"it with 'npm install --prefix {sys.prefix} rp2040js@1.4'"
-                raise MissingToolError("rp2040js", how)
+                how = f"npm install --prefix {shlex.quote(sys.prefix)} rp2040js@1.4"
+                raise MissingToolError("rp2040js", f"it with '{how}'", how)
 
 
 def _image(firmware: Path, name: str) -> str:

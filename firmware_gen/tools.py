@@ -12,9 +12,10 @@ from edgetrain.errors import EdgetrainError
 class MissingToolError(EdgetrainError):
     """A program or library that is not installed."""
 
-    def __init__(self, tool: str, packages: str) -> None:
+    def __init__(self, tool: str, packages: str, command: str = "") -> None:
         super().__init__(f"{tool} is not installed; install {packages}")
         self.tool = tool
+        self.command = command or f"sudo apt install {packages.replace(' and ', ' ')}"
 
 
 def require_tool(tool: str, packages: str) -> None:

@@ -1,11 +1,11 @@
 #!/bin/sh
-# Installs what `make demo` (argument: demo) or `make test` (argument: test) needs and lacks.
+# Installs what a make target needs and lacks. The argument is demo, test, arm or bench.
 set -eu
 cd "$(dirname "$0")/.."
 
 packages="python3-venv make gcc libc6-dev gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm"
 target="."
-if [ "$1" = test ]; then
+if [ "$1" = test ] || [ "$1" = bench ]; then
     packages="$packages g++ git procps cmake openocd"
     command -v npm >/dev/null || packages="$packages nodejs npm"
     packages="$packages gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc"
@@ -13,6 +13,10 @@ if [ "$1" = test ]; then
     packages="$packages arduino-builder arduino-core-avr"
     target=".[dev]"
 fi
+case "$1" in
+arm) packages="$packages qemu-user" ;;
+bench) packages="$packages dataset-fashion-mnist" target=".[dev,bench]" ;;
+esac
 
 if [ "$(getconf LONG_BIT)" != 64 ]; then
     echo "edgetrain needs a 64-bit system, as numba does: install 64-bit Raspberry Pi OS." >&2
@@ -45,7 +49,7 @@ if [ ! -e "$stamp" ] || [ -n "$(find pyproject.toml -newer "$stamp")" ]; then
     touch "$stamp"
 fi
 
-if [ "$1" = test ] && [ ! -d .venv/node_modules/rp2040js ]; then
+if [ "$target" != . ] && [ ! -d .venv/node_modules/rp2040js ]; then
     echo "Installing the Pico's emulator, rp2040js, into .venv"
     npm install --silent --no-audit --no-fund --prefix .venv rp2040js@1.4
 fi

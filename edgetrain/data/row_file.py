@@ -18,6 +18,11 @@ CHUNK_BYTES = 1 << 18  # of rows handled at a time, outside the trainer's arena
 _ON_DISK = Path("/var/tmp")
 
 
+def scratch_folder() -> Path:
+    use_default = "TMPDIR" in os.environ or not os.access(_ON_DISK, os.W_OK)
+    return Path(tempfile.gettempdir()) if use_default else _ON_DISK
+
+
 def chunk_rows(width: int) -> int:
     return max(1, CHUNK_BYTES // (4 * max(width, 16)))
 
@@ -30,8 +35,7 @@ class RowFile:
         self.row_bytes = self.dtype.itemsize * width
         self.rows = 0
         self.crc32 = 0
-        use_default = "TMPDIR" in os.environ or not os.access(_ON_DISK, os.W_OK)
-        self._folder = tempfile.gettempdir() if use_default else _ON_DISK
+        self._folder = scratch_folder()
         self._file = tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 

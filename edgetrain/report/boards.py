@@ -4,25 +4,10 @@ from typing import Any
 
 from edgetrain.report.sections import Section
 from firmware_gen.board import Board
-from firmware_gen.emulator import require_emulator
-from firmware_gen.flasher import require_flasher
-from firmware_gen.project import require_compiler
-from firmware_gen.tools import MissingToolError
+from firmware_gen.needs import needs
 
 
 def board_json(board: Board) -> dict[str, Any]:
-    needs = (
-        (board.build, require_compiler),
-        (board.emulator, require_emulator),
-        (board.flasher, require_flasher),
-    )
-    missing = []
-    for part, require in needs:
-        try:
-            if part:
-                require(board)
-        except MissingToolError as error:
-            missing.append(error.tool)
     return {
         "name": board.name,
         "cpu": board.cpu,
@@ -30,7 +15,7 @@ def board_json(board: Board) -> dict[str, Any]:
         "ram_bytes": board.ram,
         "budget_bytes": board.budget,
         "builds": board.build is not None,
-        "missing_tools": missing,
+        "missing_tools": [tool for tool, missing in needs(board).items() if missing],
         "tested": board.tested,
     }
 

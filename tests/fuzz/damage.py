@@ -1,0 +1,95 @@
+"""Ways to damage a file. Each takes its bytes and a random.Random."""
+
+import io
+import json
+import struct
+import zipfile
+import zlib
+
+import numpy as np
+import safetensors.numpy
+
+_ODD_TEXT = [
+    *(b'"', b",", b";", b"\t", b"\n", b"\r", b"\0", b"\xff\xfe", b"\xef\xbb\xbf", b"-", b".", b"[", b"{"),
+    *(b"nan", b"inf", b"1e999", b"1e38", b"-1e-45", b"9" * 30, b"2026-02-30", b"25:61", "é".encode()),
+]  # fmt: skip
+_ODD_NUMBERS = [0, 1, 255, 256, 65_535, 65_536, 2**31 - 1, 2**32 - 1]
+_ODD_JSON = [None, True, -1, 0.5, 1e300, 10**30, "", "x", [], [[]], {}, *_ODD_NUMBERS]
+
+
+def scramble(content, rng):
+    data = bytearray(content)
+    for _ in range(rng.choice([1, 1, 2, 5, 20])):
+        # Headers come first and decide the most.
+        at = rng.randrange(1 + min(len(data), rng.choice([64, 400, len(data), len(data)])))
+        span = rng.choice([1, 2, 8, 100])
+        match rng.randrange(8):
+            case 0:
+                del data[at:]
+            case 1:
+                del data[at : at + span]
+            case 2:
+                data[at : at + span] = rng.randbytes(span)
+            case 3:
+                data[at:at] = data[at : at + span] * rng.choice([1, 50])
+            case 4:
+                data[at : at + 4] = struct.pack(rng.choice(["<I", ">I"]), rng.choice(_ODD_NUMBERS))
+            case 5 | 6:
+                data[at : at + rng.choice([0, 1, 4])] = rng.choice(_ODD_TEXT)
+            case _:
+                data[at : at + 1] = bytes(b ^ 1 << rng.randrange(8) for b in data[at : at + 1])
+    return bytes(data)
+
+
+def _with_odd_value(node, rng):
+    if not (isinstance(node, list | dict) and node) or rng.random() < 0.1:
+        return node + 1 if type(node) is int and rng.random() < 0.3 else rng.choice(_ODD_JSON)
+    key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+    if rng.random() < 0.1:
+        del node[key]
+    else:
+        node[key] = _with_odd_value(node[key], rng)
+    return node
+
+
+def _overwritten(content, rng):
+    return (scramble(content, rng) + content)[: len(content)]
+
+
+def container(content, rng):
+    """Mostly with a correct checksum, so that the damage gets past it."""
+    if rng.random() < 0.3:
+        return scramble(content, rng)
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    envelope = json.loads(header["__metadata__"]["edgetrain"])
+    arrays = safetensors.numpy.load(content)
+    if rng.random() < 0.6:
+        envelope["content"] = _with_odd_value(envelope["content"], rng)
+    else:
+        old = arrays[name := rng.choice(sorted(arrays))]
+        arrays[name] = np.frombuffer(_overwritten(old.tobytes(), rng), old.dtype).reshape(old.shape)
+    sealed = [json.dumps(envelope["content"]).encode(), *(arrays[n].data for n in sorted(arrays))]
+    envelope["crc32"] = zlib.crc32(b"".join(sealed))
+    return safetensors.numpy.save(arrays, {"edgetrain": json.dumps(envelope)})
+
+
+def archive(content, rng):
+    """The zip itself, or one file inside it."""
+    if rng.random() < 0.4:
+        return scramble(content[::-1], rng)[::-1] if rng.random() < 0.5 else scramble(content, rng)
+    with (
+        zipfile.ZipFile(io.BytesIO(content)) as old,
+        zipfile.ZipFile(out := io.BytesIO(), "w") as new,
+    ):
+        victim = rng.choice(old.namelist())
+        for name in old.namelist():
+            new.writestr(name, scramble(old.read(name), rng) if name == victim else old.read(name))
+    return out.getvalue()
+
+
+def chip_state(content, rng):
+    if rng.random() < 0.3:
+        return scramble(content, rng)
+    from edgetrain.learning.state import sealed
+
+    return sealed(_overwritten(content, rng))
