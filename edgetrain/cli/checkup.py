@@ -57,8 +57,8 @@ def _folders() -> Iterator[Finding]:
         fix = f"{sys.executable} -m pip install --force-reinstall numba"
         yield Finding("Compiled kernels", str(error).splitlines()[0], fix, True)
     free = shutil.disk_usage(folder := scratch_folder()).free
-    fix = "export TMPDIR=A_FOLDER_WITH_ROOM" if free < _LEAST_SCRATCH else None
-    yield Finding("Room for data", f"{free / 2**30:.1f} GiB in {folder}", fix)
+    move = "export TMPDIR=A_FOLDER_WITH_ROOM" if free < _LEAST_SCRATCH else None
+    yield Finding("Room for data", f"{free / 2**30:.1f} GiB in {folder}", move)
 
 
 def _version(tool: str) -> str:
@@ -66,7 +66,7 @@ def _version(tool: str) -> str:
         return "installed"
     flag = "-?" if tool == "avrdude" else "--version"
     said = subprocess.run([tool, flag], capture_output=True, text=True, errors="replace")
-    return next(iter(re.findall(r"\d+\.\d+[.\d]*", said.stdout + said.stderr)), "installed")
+    return next(iter(re.findall(r"\d+(?:\.\d+)+", said.stdout + said.stderr)), "installed")
 
 
 def _tools() -> Iterator[Finding]:

@@ -2,10 +2,13 @@
 
 import gzip
 import math
+import multiprocessing
 import struct
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -17,7 +20,12 @@ from edgetrain.data.rows import Block, Rows
 from edgetrain.errors import DataError
 from edgetrain.model.schema import MAX_WIDTH
 
-_DAMAGE = (ValueError, EOFError, struct.error, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile)
+_DAMAGE = (
+    *(ValueError, EOFError, struct.error, zlib.error, zipfile.BadZipFile, gzip.BadGzipFile),
+    *(tokenize.TokenError, SyntaxError),  # an .npy header is Python text
+    *(MemoryError, OverflowError),  # from a size that the file only claims
+    RuntimeError,  # a zip's unknown compression or encryption, or a reader's crash
+)
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
 
@@ -117,9 +125,13 @@ def mat_rows(path: Path, targets: bool, optional: bool) -> Rows:
     import scipy.io
     import scipy.sparse
 
-    errors = (scipy.io.matlab.MatReadError, NotImplementedError, OSError, IndexError, TypeError)
-    with reading(path, "a MATLAB file saved with -v7", *errors):
-        content = {k: v for k, v in scipy.io.loadmat(path).items() if not k.startswith("__")}
+    # SciPy's reader can raise anything at a damaged file, or crash; so it gets its own process.
+    with (
+        ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as apart,
+        reading(path, "a MATLAB file saved with -v7", Exception),
+    ):
+        loaded = apart.submit(scipy.io.loadmat, path).result()
+    content = {k: v for k, v in loaded.items() if not k.startswith("__")}
 
     def array(letter: str) -> np.ndarray:
         found = content[_key(path, content, letter)]

@@ -48,8 +48,10 @@ def load_checked(path: Path) -> onnx.ModelProto:
         model = onnx.load_model(path, "protobuf", load_external_data=False)
         _load_side_files(model, path)
         onnx.checker.check_model(model)
-    except (DecodeError, onnx.checker.ValidationError, ValueError) as error:
-        cause = str(error).splitlines()[0][:200]
+        for tensor in model.graph.initializer:  # the checker lets surplus bytes pass
+            numpy_helper.to_array(tensor)
+    except (DecodeError, onnx.checker.ValidationError, ValueError, KeyError, TypeError) as error:
+        cause = str(error).partition("\n")[0][:200]
         raise ModelError(
             f"{path} is cut off or no ONNX model ({cause}); export it again"
         ) from error

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 
@@ -12,6 +12,23 @@ from edgetrain.model.model import Model, Spec
 
 FORMAT_VERSION = 1
 _KIND = "model"
+
+
+class _Origin(TypedDict, total=False):
+    """The entries that edgetrain reads back. Any others are only carried along."""
+
+    method: str
+    optimizer: str
+    epochs: float
+    batch_size: float
+    learning_rate: float
+    weight_decay: float
+    dropout: float
+    l1: float
+    l2: float
+    rows: int
+    noise: str
+    validation: float
 
 
 class _Content(msgspec.Struct):
@@ -27,8 +44,9 @@ def save_model(model: Model, path: str | Path) -> None:
 def load_model(path: str | Path) -> Model:
     content, arrays = container.read(Path(path), _KIND, FORMAT_VERSION, _Content)
     try:
+        msgspec.convert(content.origin, _Origin)
         return Model(content.spec, arrays, content.origin)
-    except ModelError as error:
+    except (ModelError, msgspec.ValidationError) as error:
         raise container.damaged(Path(path), _KIND, error) from error
 
 

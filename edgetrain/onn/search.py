@@ -78,7 +78,7 @@ def monitor(workshop: Workshop, spec: OnnSpec, trial: Lesson, search: SearchOpti
         dealt = [plasticity.deal(r, a.neurons, rng) for r, a in zip(records, hidden, strict=True)]
         name, lesson = f"Window {window + 1} of {search.windows}", _reseeded(trial, window)
         work = partial(_window, workshop, name, with_sets(spec, dealt), lesson)
-        factors = workshop.supervisor.remember(name, work)
+        factors = workshop.supervisor.remember(name, work, list[list[float]])
         for record, sets, layer_factors in zip(records, dealt, factors, strict=True):
             for number, factor in zip(sets, layer_factors, strict=True):
                 record[number].append(factor)

@@ -188,6 +188,9 @@ class Trainer:
         else:
             self.arena["parameters"][:] = self.arena["best"]
 
+    def is_sound(self) -> bool:
+        return True  # the state holds no indices
+
     def advance(self, step: int) -> tuple[int, float]:
         rows, loss = self._feed.rows(step, self._steps_per_advance), 0.0
         run, first = divmod(step, self._run_steps)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -18,16 +18,22 @@ from edgetrain.training.supervisor import Oversight, Supervisor
 Maker = Callable[[], Trainer]
 
 
+class _Run(TypedDict):
+    """Plain JSON, for a checkpoint to hold."""
+
+    arrays: dict[str, list]
+    losses: list[float]
+
+
 def _last_loss(make: Maker) -> float:
     Supervisor({}, Oversight()).run("Trial", trainer := make())
     return trainer.losses()[-1]
 
 
-def _one_run(make: Maker, run: int) -> dict[str, Any]:
-    """As JSON, for a checkpoint to hold."""
+def _one_run(make: Maker, run: int) -> _Run:
     (trainer := make()).run_alone(run)
     arrays = {name: array.tolist() for name, array in trainer.arrays().items()}
-    return {"arrays": arrays, "losses": trainer.losses(run)}
+    return {"arrays": arrays, "losses": list(trainer.losses(run))}
 
 
 class Workshop:
@@ -43,13 +49,13 @@ class Workshop:
     def _maker(self, spec: OnnSpec, lesson: Lesson) -> Maker:
         return partial(Trainer, spec, lesson, self._data, self._budget)
 
-    def _spread(self, work: Mapping[str, Callable[[], Any]]) -> list[Any]:
+    def _spread(self, work: Mapping[str, Callable[[], Any]], kind: Any) -> list[Any]:
         left = {name: each for name, each in work.items() if not self.supervisor.knows(name)}
         for name, result in self._runner.run(left, worker_bytes(self._data, self._budget)):
             if isinstance(result, EdgetrainError):
                 raise result
             self.supervisor.keep(name, result)
-        return [self.supervisor.remember(name, each) for name, each in work.items()]
+        return [self.supervisor.remember(name, each, kind) for name, each in work.items()]
 
     def fit(
         self, name: str, spec: OnnSpec, lesson: Lesson
@@ -62,7 +68,7 @@ class Workshop:
             self.supervisor.run(name, trainer)
             return Model(spec, trainer.arrays(), asdict(lesson)), trainer.losses()
         runs = {f"{name}, run {n + 1}": partial(_one_run, make, n) for n in range(lesson.runs)}
-        best = min(self._spread(runs), key=lambda run: run["losses"][-1])
+        best = min(self._spread(runs, _Run), key=lambda run: run["losses"][-1])
         arrays = {key: np.array(values, np.float32) for key, values in best["arrays"].items()}
         return Model(spec, arrays, asdict(lesson)), tuple(best["losses"])
 
@@ -73,6 +79,6 @@ class Workshop:
             return self.fit(name, candidates[name], lesson)[1][-1]
 
         if self._runner.is_serial:
-            return [self.supervisor.remember(name, partial(here, name)) for name in candidates]
-        makers = {name: self._maker(spec, lesson) for name, spec in candidates.items()}
-        return self._spread({name: partial(_last_loss, make) for name, make in makers.items()})
+            return [self.supervisor.remember(n, partial(here, n), float) for n in candidates]
+        work = {n: partial(_last_loss, self._maker(s, lesson)) for n, s in candidates.items()}
+        return self._spread(work, float)

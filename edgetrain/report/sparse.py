@@ -42,9 +42,9 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
             + (f", at {window.rate:g} Hz" if window.rate else "")
             + (f", stored {spec.features.merge} as one" if spec.features.merge > 1 else "")
         )
-    if "learning_rate" in origin:
+    if {"method", "optimizer"} <= origin.keys():
         names = ("epochs", "batch_size", "learning_rate", "weight_decay", "dropout", "l1", "l2")
-        numbers = (f"{name.replace('_', ' ')} {origin[name]:.3g}" for name in names if origin[name])
+        numbers = (f"{n.replace('_', ' ')} {origin[n]:.3g}" for n in names if origin.get(n))
         fields["Method"] = ", ".join((origin["method"], origin["optimizer"], *numbers))
     if spec.frozen and (unread := unread_names(model)):  # or else the chip may yet wire them
         fields["Never reads"] = (

@@ -61,7 +61,7 @@ class _Run:
         for n, fold in enumerate(folds, start=1):
             name = f"Trial {self._trials + 1}.{n}: {'-'.join(map(str, recipe.spec.widths))}"
             trial = partial(self._trial, name, recipe, fold, deadline)
-            losses.append(self._supervisor.remember(name, trial))
+            losses.append(self._supervisor.remember(name, trial, list[float]))
         self._trials += 1
         _log.debug("%s: %.4f", recipe, np.sum(losses) / len(folds))
         return np.mean(losses, axis=0)
@@ -115,8 +115,7 @@ def train(
     with Supervisor(identity, oversight or Oversight()) as supervisor, Stopwatch() as stopwatch:
         run = _Run(planner, supervisor, deployment.start)
         if searching:
-            chosen = supervisor.remember("search", lambda: run.search(scaling))
-            recipe = msgspec.convert(chosen, Recipe)
+            recipe = supervisor.remember("search", lambda: run.search(scaling), Recipe)
         if on_chip:  # a network with nothing to freeze stays in floats
             precision = on_chip(deployment.spec(recipe.spec)).precision
             recipe = replace(recipe, spec=replace(recipe.spec, precision=precision))

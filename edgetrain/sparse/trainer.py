@@ -86,6 +86,17 @@ class Trainer:
             w.row_start[1:] = w.row_start[0] + np.bincount(links.targets, None, w.outputs).cumsum()
             biases[: w.outputs], biases = bias, biases[w.outputs :]
 
+    def is_sound(self) -> bool:
+        starts, spec = self.net.row_start.astype(np.int64), self.recipe.spec
+        ends = np.cumsum([0, *(layer.weights for layer in spec.layers)])
+        if (np.diff(starts) < 0).any() or (starts[np.cumsum([0, *spec.widths[1:]])] != ends).any():
+            return False
+        for w in self.wirings:
+            places = np.repeat(np.arange(w.outputs), np.diff(w.row_start)) * w.inputs + w.sources
+            if (w.sources >= w.inputs).any() or len(np.unique(places)) < len(places):
+                return False
+        return not self.net.sources[spec.weights :].any()
+
     def advance(self, step: int) -> tuple[int, float]:
         recipe = self.recipe
         if step and step % self._interval == 0:

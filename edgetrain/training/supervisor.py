@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import msgspec
 import numpy as np
@@ -33,6 +33,10 @@ class Job(Protocol):
         """With the step's number, all that a resumed job needs."""
         ...
 
+    def is_sound(self) -> bool:
+        """Whether a `state` that came from a file keeps the kernels within their arrays."""
+        ...
+
     def advance(self, step: int) -> tuple[int, float]:
         """Trains for a fraction of a second from `step`; returns the next step and a mean loss."""
         ...
@@ -42,7 +46,7 @@ class _Record(msgspec.Struct):
     identity: dict[str, Any]
     results: dict[str, Any] = {}
     job: str = ""
-    step: int = 0
+    step: Annotated[int, msgspec.Meta(ge=0)] = 0
 
 
 @dataclass(frozen=True)
@@ -122,11 +126,14 @@ class Supervisor:
             self._record.job, self._state = "", {}
         self._save_if_due()
 
-    def remember(self, name: str, work: Callable[[], Any]) -> Any:
-        """The result of `work`, done once however often the run is resumed."""
+    def remember(self, name: str, work: Callable[[], Any], kind: Any) -> Any:
+        """The result of `work` as a `kind`, done once however often the run is resumed."""
         if not self.knows(name):
             self.keep(name, work())
-        return self._record.results[name]
+        try:
+            return msgspec.convert(self._record.results[name], kind)
+        except msgspec.ValidationError as error:
+            raise self._damaged(error) from error
 
     def run(self, name: str, job: Job, deadline: float = math.inf) -> bool:
         """Runs `job` to its end and returns True, or False once time.monotonic() is `deadline`."""
@@ -157,6 +164,11 @@ class Supervisor:
             if saved is None or (saved.shape, saved.dtype) != (array.shape, array.dtype):
                 raise ModelError(f"{self._path} holds another network; leave out --resume")
             array[...] = saved
+        if not job.is_sound() or self._record.step > job.steps:
+            raise self._damaged("its network is impossible")
+
+    def _damaged(self, cause: object) -> ModelError:
+        return container.damaged(self._path or Path(), _KIND, cause)
 
 
 def diverged() -> DivergedError:

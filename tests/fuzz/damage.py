@@ -9,10 +9,13 @@ import zlib
 import numpy as np
 import safetensors.numpy
 
+from edgetrain.learning.state import sealed
+
 _ODD_TEXT = [
-    *(b'"', b",", b";", b"\t", b"\n", b"\r", b"\0", b"\xff\xfe", b"\xef\xbb\xbf", b"-", b".", b"[", b"{"),
-    *(b"nan", b"inf", b"1e999", b"1e38", b"-1e-45", b"9" * 30, b"2026-02-30", b"25:61", "é".encode()),
-]  # fmt: skip
+    *(bytes([mark]) for mark in b'",;\t\n\r\0-.[{'),
+    *(b"\xff\xfe", b"\xef\xbb\xbf", "é".encode(), b"9" * 30),
+    *(b"nan", b"inf", b"1e999", b"1e38", b"-1e-45", b"2026-02-30", b"25:61"),
+]
 _ODD_NUMBERS = [0, 1, 255, 256, 65_535, 65_536, 2**31 - 1, 2**32 - 1]
 _ODD_JSON = [None, True, -1, 0.5, 1e300, 10**30, "", "x", [], [[]], {}, *_ODD_NUMBERS]
 
@@ -90,6 +93,4 @@ def archive(content, rng):
 def chip_state(content, rng):
     if rng.random() < 0.3:
         return scramble(content, rng)
-    from edgetrain.learning.state import sealed
-
     return sealed(_overwritten(content, rng))

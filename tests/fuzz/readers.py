@@ -7,7 +7,6 @@ The files that cause one are kept in the working folder.
 """
 
 import contextlib
-import faulthandler
 import io
 import json
 import os
@@ -34,7 +33,8 @@ from edgetrain.model.file import load_model, save_model
 from tests.fuzz import damage
 
 MEMORY, SECONDS = 3 << 30, 60  # of address space; a first case may have kernels to compile
-TRAIN = "-o out --hidden 4 --epochs 1 --batch-size 32"
+TRAIN = "-o out --hidden 4 --epsilon 2 --epochs 1 --batch-size 32"
+RESUME = "--checkpoint {} --resume"
 SIDE = "train-images-idx3-ubyte"
 USE = ["info {}", "footprint {}", "export {} -o c"]
 
@@ -44,10 +44,11 @@ KINDS = {
     "window model": ("windowed", damage.container, [*USE, "eval {} takes.zip"]),
     "trainable model": ("trainable", damage.container, [*USE, "eval {} table.csv"]),
     "onn model": ("onn", damage.container, [*USE, "eval {} picture.png"]),
-    "checkpoint": ("saved", damage.container, [f"train table.csv {TRAIN} --checkpoint {{}} --resume"]),
+    "checkpoint": ("saved", damage.container, [f"train table.csv {TRAIN} {RESUME}"]),
     "chip state": ("state", damage.chip_state, ["open-state {}", "eval out table.csv"]),
     "onnx": ("graph.onnx", damage.scramble, ["import {} -o out", "info out"]),
     "table": ("table.csv", damage.scramble, [f"train {{}} {TRAIN}", "eval sparse {}"]),
+    "table with gaps": ("table.csv", damage.scramble, [f"train {{}} {TRAIN} --missing fill"]),
     "npz": ("rows.npz", damage.archive, [f"train {{}} {TRAIN}"]),
     "mat": ("rows.mat", damage.scramble, [f"train {{}} {TRAIN}"]),
     "idx": (f"idx/{SIDE}", damage.scramble, [f"train damaged {TRAIN}"]),
@@ -103,7 +104,7 @@ def write_sound_files():
         Image.fromarray(rng.integers(0, 256, (16, 16), np.uint8)).save(name)
     for line in (
         f"train table.csv {TRAIN} --checkpoint saved",
-        f"train table.csv {TRAIN} -o sparse --precision int8 --weights 20",
+        f"train table.csv {TRAIN} -o sparse --precision int8",
         f"train table.csv {TRAIN} -o trainable --trainable all --board arduino-uno",
         f"train takes.zip {TRAIN} -o windowed --precision int8",
         "onn train picture.png --noise gaussian:0.1 --hidden 2 --epochs 1 --test-fraction 0 -o onn",
@@ -154,7 +155,6 @@ def fuzz(kind, count, keep_in):
 def main(count, *kinds):
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     signal.signal(signal.SIGALRM, _too_slow)
-    faulthandler.enable()
     warnings.simplefilter("error", RuntimeWarning)
     start = Path.cwd()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
