@@ -66,7 +66,7 @@ def contenders(task: str, fold: Fold, arguments: argparse.Namespace) -> dict[str
     networks = {}
     for name, (top, worst) in RANKED.items():
         choice = msgspec.structs.replace(how, top=top, worst=worst)
-        spec = ranked_network(found.training.model.spec, found.ranking, choice)
+        spec = ranked_network(found.model.spec, found.ranking, choice)
         networks[name] = msgspec.structs.replace(PAPER, sets=tuple(a.sets for a in spec.layers))
     return networks | {
         "CNN": PAPER,

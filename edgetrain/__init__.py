@@ -1,3 +1,6 @@
 """Train the best network that fits a memory budget, write it as C, and prove that it fits."""
 
+import lazy_loader
+
 __version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

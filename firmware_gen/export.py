@@ -56,9 +56,9 @@ def write_folder(folder: Path, files: Mapping[str, str | bytes], guarded: Iterab
         write_file(folder / name, content)
 
 
-def export_c(model: Model, folder: Path, name: str = "model") -> list[str]:
+def export_c(model: Model, folder: str | Path, name: str = "model") -> list[str]:
     """Writes the sources beside any other models in `folder`, and returns their names."""
-    files, name = c_files(model, name), c_name(name)
+    files, name, folder = c_files(model, name), c_name(name), Path(folder)
     for other in folder.glob("*.h"):
         if other.stem != name and other.stem.lower() == name.lower():
             raise OptionError(f"{name}.h would share its macros with {other}; give another --name")
@@ -68,7 +68,7 @@ def export_c(model: Model, folder: Path, name: str = "model") -> list[str]:
     return list(files)
 
 
-def export_arduino(model: Model, path: Path, name: str = "model") -> list[str]:
+def export_arduino(model: Model, path: str | Path, name: str = "model") -> list[str]:
     """Writes a library zip for the Arduino IDE and PlatformIO, and returns the names in it."""
     files = {f"src/{file}": text for file, text in c_files(model, name).items()}
     values = _template_values(model, c_name(name))
@@ -82,5 +82,5 @@ def export_arduino(model: Model, path: Path, name: str = "model") -> list[str]:
             entry = zipfile.ZipInfo(f"{values['name']}/{file}")  # undated: the same bytes each time
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, text, zipfile.ZIP_DEFLATED)
-    write_file(path, content.getvalue())
+    write_file(Path(path), content.getvalue())
     return list(files)

@@ -65,8 +65,9 @@ def built(model: Model, board: Board) -> Iterator[Path]:
         yield folder
 
 
-def build_project(model: Model, board: Board, folder: Path) -> list[Path]:
+def build_project(model: Model, board: Board, folder: str | Path) -> list[Path]:
     """Writes the project only once it has built, and returns the paths of the firmware."""
+    folder = Path(folder)
     with built(model, board) as temporary:
         # Oldest first, so that make finds nothing left to do.
         paths = sorted(temporary.iterdir(), key=lambda path: path.stat().st_mtime_ns)

@@ -93,7 +93,10 @@ def verify(
     baud: int = BAUD,
     timeout: float = TIMEOUT,
 ) -> Verification:
-    """On the flashed board at `port`, or else in the board's emulator."""
+    """On the flashed board at `port`, or else in the board's emulator.
+
+    `chunks` are arrays of samples, one sample to a row.
+    """
     with device_for(model, board, port, baud, timeout) as device:
         if has_learnt_since(device, model):
             raise EdgetrainError(

@@ -35,7 +35,7 @@ learning_options = stacked(
 )
 
 
-def chosen_learning(given: Mapping[str, Any], board: Board | None) -> LearningOptions | None:
+def chosen_learning(given: Mapping[str, Any]) -> LearningOptions | None:
     from edgetrain.learning.options import LearningOptions
 
     chosen = {n: given[n] for n in LearningOptions.__struct_fields__ if given[n] is not None}
@@ -43,9 +43,6 @@ def chosen_learning(given: Mapping[str, Any], board: Board | None) -> LearningOp
         for name in chosen:
             raise OptionError(f"--{name.replace('_', '-')} needs --trainable; add all or last")
         return None
-    if board:
-        floats = board.fpu or given.get("precision") == "float32"
-        chosen.setdefault("arithmetic", "float" if floats else "fixed")
     return LearningOptions(**chosen)
 
 
@@ -57,12 +54,13 @@ def as_asked(model: Model, board: Board | None, given: Mapping[str, Any]) -> Mod
     from firmware_gen.fit import board_limits, with_learning
     from firmware_gen.sparse import firmware_extras
 
-    if not (options := chosen_learning(given, board)):
+    if not (options := chosen_learning(given)):
         return model
     spec, limits = require_learnable(model.spec), Limits()
     if spec.learning:  # its own arithmetic stands, whatever the board's would be
-        return make_trainable(model, chosen_learning(given, None))
+        return make_trainable(model, options)
     if board:
+        options = options.on_chip_with(floats=board.fpu)
         limits = board_limits(board, limits, with_learning(firmware_extras(spec), board))
     return make_trainable(model, options, limits)
 

@@ -2,12 +2,9 @@
 
 import importlib
 import logging
-import os
 import pkgutil
-import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
 import click
 
@@ -83,12 +80,3 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(f"{where}{error.strerror or error}; {advice}", _FAILED)
     except MemoryError:
         return _fail("out of memory; set --budget or choose a smaller network", _FAILED)
-
-
-def main() -> NoReturn:
-    # Nothing here gains from BLAS threads, and each costs memory and start-up time.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # Unwind on SIGTERM too, so that emulators stop and temporary files go.
-    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-    sys.exit(run(sys.argv[1:]))

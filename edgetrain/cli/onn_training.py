@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from edgetrain.api import train_onn
 from edgetrain.cli.onn_family import check_not_among, check_picture_output, draw_contact_sheet
 from edgetrain.cli.training import cost_fields, overseen, summary
 from edgetrain.data.pictures_paired import (
@@ -22,16 +23,11 @@ from edgetrain.onn.design import design
 from edgetrain.onn.framing import require_suitable
 from edgetrain.onn.inference import evaluate
 from edgetrain.onn.options import OnnOptions, SearchOptions
-from edgetrain.onn.search import search
-from edgetrain.onn.train import train
 from edgetrain.report.onn import headline, model_fields, ranking_section
 from edgetrain.report.onn_pictures import write_heat_map
 from edgetrain.report.sections import print_sections
 from edgetrain.report.terminal import print_fields, print_json
 from edgetrain.training.runner import Runner
-from firmware_gen.board import Extras
-from firmware_gen.fit import board_limits
-from firmware_gen.onn import firmware_extras
 
 
 def _options(kind: Any, given: dict[str, Any]) -> Any:
@@ -66,27 +62,31 @@ def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> N
         for pair in held_out:  # now, rather than after the training
             require_suitable(unsized, pair.source)
             require_channels(pair.target, unsized.output_channels)
-        if board := rest["board"]:
-            extras = firmware_extras(unsized, searching) if board.is_microcontroller else Extras()
-            limits = board_limits(board, limits, extras)
-        runner = Runner(rest["jobs"], rest["scheduler"])
-        found = search(pairs, options, how, limits, oversight, runner) if searching else None
-        result = found.training if found else train(pairs, options, limits, oversight, runner)
+        result = train_onn(
+            pairs,
+            options,
+            limits,
+            board=rest["board"],
+            search=how if searching else None,
+            runner=Runner(rest["jobs"], rest["scheduler"]),
+            oversight=oversight,
+        )
         save_model(result.model, output)
 
     model = result.model
     figures = summary(result, evaluate(model, held_out) if held_out else None)
     if sheet:
         draw_contact_sheet(sheet, model, held_out or pairs)
-    if found:
-        figures["ranking"] = [[{"set": s, "score": v} for s, v in a.items()] for a in found.ranking]
+    if result.ranking:
+        layers = (layer.items() for layer in result.ranking)
+        figures["ranking"] = [[{"set": s, "score": v} for s, v in layer] for layer in layers]
         if heat_map:
-            write_heat_map(heat_map, found.ranking, how.strategy)
+            write_heat_map(heat_map, result.ranking, how.strategy)
     if as_json:
         print_json(figures | {"layers": model.spec.layers})
         return
-    if found:
-        print_sections([ranking_section(found.ranking, how.strategy)])
+    if result.ranking:
+        print_sections([ranking_section(result.ranking, how.strategy)])
         print()
     score = {"Test": headline(figures["test"]) if held_out else "no pictures were held out"}
     print_fields(model_fields(model.spec) | score | cost_fields(figures) | {"Wrote": output})

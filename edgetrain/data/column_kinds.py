@@ -42,7 +42,8 @@ def _words(name: str) -> list[str]:
 
 
 def _values(cells: Sequence[str]) -> np.ndarray:
-    return np.array([float(cell.replace(",", ".")) for cell in cells if is_number(cell)])
+    values = np.array([float(cell.replace(",", ".")) for cell in cells if is_number(cell)])
+    return values[np.abs(values) < 1e300]  # the reader names the line of any other
 
 
 def rises(cells: Sequence[str]) -> bool:

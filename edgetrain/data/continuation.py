@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace as replace_field
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,10 +11,18 @@ from edgetrain.data.dataset import Data
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import is_table, read_data, read_training_data
 from edgetrain.errors import DataError, OptionError
+from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
+from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.units import Span
 
 _log = logging.getLogger(__name__)
+
+
+def require_sparse(model: Model) -> SparseSpec:
+    if not isinstance(model.spec, SparseSpec):
+        raise OptionError("--init takes a sparse model, and this one is for pictures")
+    return model.spec
 
 
 def _classes(model: Schema, found: tuple[str, ...]) -> tuple[str, ...]:
@@ -31,9 +40,10 @@ def _classes(model: Schema, found: tuple[str, ...]) -> tuple[str, ...]:
     return model.classes + new
 
 
-def read_for(source: str, options: ReadOptions, model: Schema, is_imported: bool) -> Data:
+def read_for(source: str | Path, options: ReadOptions, init: Model) -> Data:
     """The model decides the columns, window and task. An imported one, which may know none of
     them, takes what it lacks from the data."""
+    model, is_imported = require_sparse(init).schema, "imported_from" in init.origin
     other_task = options.task not in (None, model.task) and not is_imported
     if options.window or options.hop or other_task:
         raise OptionError("--init keeps the model's window and task; leave those options out")

@@ -2,15 +2,14 @@
 
 import logging
 from dataclasses import dataclass
+from pathlib import Path
 
 from edgetrain.data.continuation import read_for
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import read_data
 from edgetrain.data.split import split
-from edgetrain.errors import OptionError
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import SparseSpec
 
 _log = logging.getLogger(__name__)
 
@@ -23,21 +22,16 @@ class Prepared:
 
 
 def prepare(
-    source: str,
+    source: str | Path,
     options: ReadOptions | None = None,
-    test_source: str | None = None,
+    test_source: str | Path | None = None,
     test_fraction: float = 0.25,
     seed: int = 0,
     init: Model | None = None,
 ) -> Prepared:
-    if init and not isinstance(init.spec, SparseSpec):
-        raise OptionError("--init takes a sparse model, and this one is for pictures")
-    if init:
-        data = read_for(
-            source, options or ReadOptions(), init.spec.schema, "imported_from" in init.origin
-        )
-    else:
-        data = read_data(source, options)
+    """Splits off `test_fraction`, unless `test_source` or the data itself has test rows."""
+    options = options or ReadOptions()
+    data = read_for(source, options, init) if init else read_data(source, options)
     train, test, schema = data.train, data.test, data.train.schema
     rows = f"{len(train):,} " + (
         "windows" if schema.window else f"rows of {schema.inputs:,} inputs"
@@ -52,4 +46,7 @@ def prepare(
         test = read_data(test_source, options, schema).to_score
     elif test is None and test_fraction:
         train, test = split(train, test_fraction, seed)
+        earlier = init.origin if init else {}
+        if earlier.get("data") == data.train.fingerprint and earlier.get("seed") != seed:
+            _log.warning("the --init model has seen some of these test rows; give its --seed")
     return Prepared(train, test or None, data.train.fingerprint)

@@ -68,16 +68,16 @@ class Columns:
     def select(self, options: ReadOptions, schema: Schema | None, wanted: Target) -> Selection:
         group = self._require(options.group) if options.group else None
         target = self._require(options.label) if options.label else None
+        ignored = set(map(self._require, options.ignore))
         if target is None:
             names = (
                 *(schema.targets[:1] if schema else ()),
                 *(() if wanted == "last" else _LABEL_NAMES),
             )
             taken = set(schema.columns if schema else ())
-            target = next(
-                (n for k in names if k not in taken and (n := self._find(k)) is not None), None
-            )
-        dropped = {*map(self._require, options.ignore), *self._layout.unused, group}
+            found = (self._find(name) for name in names if name not in taken)
+            target = next((n for n in found if n is not None and n not in ignored), None)
+        dropped = {*ignored, *self._layout.unused, group}
         present = [n for n in range(self._layout.width) if n not in dropped]
         guessing = wanted == "last" and target is None
         left_out = self._bookkeeping([n for n in present if n != target], guessing)

@@ -28,3 +28,8 @@ class LearningOptions(msgspec.Struct, frozen=True):
             raise OptionError(f"--replay is {self.replay}; give 0 to {MOST_REPLAY_ROWS}")
         if self.chip_rate is not None and not _RATES[0] <= self.chip_rate <= _RATES[1]:
             raise OptionError(f"--chip-rate is {self.chip_rate}; give {_RATES[0]} to {_RATES[1]}")
+
+    def on_chip_with(self, floats: bool) -> "LearningOptions":
+        """Chooses the arithmetic, unless the user has."""
+        usual = "float" if floats else "fixed"
+        return msgspec.structs.replace(self, arithmetic=self.arithmetic or usual)

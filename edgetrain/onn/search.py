@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -19,21 +19,12 @@ from edgetrain.onn.train import identity, with_origin
 from edgetrain.onn.trainer import Lesson, initial_arrays
 from edgetrain.onn.workshop import Workshop
 from edgetrain.training.jit import Stopwatch
-from edgetrain.training.result import TrainingResult
+from edgetrain.training.result import Ranking, TrainingResult
 from edgetrain.training.runner import Runner
 from edgetrain.training.supervisor import Oversight, Supervisor
 
 PUBLISHED_TRIAL_EPOCHS = 80
 TRIAL_SHARE = 1 / 16  # of the final training's epochs, without the preset
-
-# For each layer searched, from best to worst: SPM's mean health factors, or GIS's losses.
-Ranking = list[dict[int, float]]
-
-
-@dataclass(frozen=True)
-class SearchResult:
-    training: TrainingResult
-    ranking: Ranking
 
 
 def with_sets(spec: OnnSpec, sets: Sequence[Sequence[int]]) -> OnnSpec:
@@ -117,7 +108,7 @@ def search(
     limits: Limits | None = None,
     oversight: Oversight | None = None,
     runner: Runner | None = None,
-) -> SearchResult:
+) -> TrainingResult:
     options, how, limits = options or OnnOptions(), how or SearchOptions(), limits or Limits()
     if max(options.order or (1,)) > 1:
         raise OptionError("Self-ONN layers learn their own operators; leave out --order")
@@ -147,5 +138,4 @@ def search(
         spec = ranked_network(chosen.spec, ranking, how)
         model, losses = workshop.fit("Training", spec, chosen.lesson)
     model = with_origin(model, pairs, strategy=how.strategy)
-    result = TrainingResult(model, stopwatch.seconds, workshop.training_bytes, losses)
-    return SearchResult(result, ranking)
+    return TrainingResult(model, stopwatch.seconds, workshop.training_bytes, losses, ranking)

@@ -54,6 +54,10 @@ def _feature_groups(data: Dataset, options: SparseOptions) -> tuple[str, ...]:
 
 def _normal_rows(data: Dataset) -> Dataset:
     normal, abnormal = data.partition(lambda start, stop: data.y.read(start, stop).sum(axis=1) > 0)
+    if not normal:
+        raise DataError(
+            "no row is labelled normal, 0 or false; relabel some, or --ignore the label"
+        )
     if abnormal:
         _log.info(
             "Learning from the %d normal rows, not the %d others.", len(normal), len(abnormal)

@@ -31,7 +31,7 @@ class SweepResult:
     front: list[Best]
 
 
-def sweep(
+def run_sweep(
     data: Dataset,
     folder: str | Path,
     test: Dataset | None = None,

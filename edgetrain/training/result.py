@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from edgetrain.model.model import Model
 
+# For each layer searched, from best to worst: SPM's mean health factors, or GIS's losses.
+Ranking = list[dict[int, float]]
+
 
 @dataclass(frozen=True)
 class TrainingResult:
@@ -11,3 +14,4 @@ class TrainingResult:
     seconds: float  # training alone: no reading, compiling or scoring of test data
     training_bytes: int  # the largest arena
     losses: tuple[float, ...]  # the mean training loss of each epoch
+    ranking: Ranking | None = None  # of a search for operators

@@ -95,3 +95,11 @@ def test_a_small_ram_limit_merges_samples_and_only_features_that_are_read_are_ex
     cli("export", "m", "-o", "c")
     reads = int(Path("c/model.c").read_text().split("inputs->reads = ")[1].split(";")[0])
     assert reads <= 6 < cli.json("info", "m")["layers"][0]["inputs"]
+
+
+def test_an_ignored_label_marks_no_anomalies(cli):
+    rows = (f"{n % 7},{n % 5},{'pq'[n % 2]}\n" for n in range(80))
+    Path("t.csv").write_text("a,b,label\n" + "".join(rows))
+    command = "train", "t.csv", "--task", "anomaly", "--epochs", 1, "-o", "m"
+    assert "no row is labelled normal" in cli.error(*command)
+    assert cli.json(*command, "--ignore", "label")["test"]["samples"] == 20

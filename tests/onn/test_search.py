@@ -54,7 +54,7 @@ def test_greedy_search_finds_the_one_even_function():
     options = OnnOptions(hidden=(), kernels=(1,), epochs=40, learning_rate=0.05)
     how = SearchOptions(strategy="gis", library=(0, 2, 6), trial_epochs=40)
     found = search(squaring_task(), options, how)
-    assert found.training.model.spec.layers[0].sets == (6,)
+    assert found.model.spec.layers[0].sets == (6,)
     best, second, _ = found.ranking[0].values()
     assert best < second / 4
 
@@ -64,8 +64,8 @@ def test_monitoring_builds_its_network_from_the_ranking_within_the_budget():
     for worst, place in ((False, 0), (True, -1)):
         how = SearchOptions(library=(0, 2, 14), windows=3, trial_epochs=2, worst=worst)
         found = search(squaring_task(), options, how, limits)
-        assert found.training.training_bytes <= limits.budget
-        for layer, scores in zip(found.training.model.spec.layers, found.ranking, strict=False):
+        assert found.training_bytes <= limits.budget
+        for layer, scores in zip(found.model.spec.layers, found.ranking, strict=False):
             assert list(scores.values()) == sorted(scores.values(), reverse=True)
             assert sorted(scores) == [0, 2, 14] and min(scores.values()) > 0
             assert layer.sets == (list(scores)[place],) * 4
@@ -90,4 +90,4 @@ def test_an_interrupted_search_resumes_to_the_same_result(tmp_path, strategy):
     )
     assert reports[8][:2] == (reports[7][0], reports[7][1] + 6)
     assert resumed.ranking == whole.ranking
-    np.testing.assert_equal(dict(resumed.training.model.arrays), dict(whole.training.model.arrays))
+    np.testing.assert_equal(dict(resumed.model.arrays), dict(whole.model.arrays))

@@ -58,14 +58,14 @@ def command(
     from edgetrain.report.sections import print_sections
     from edgetrain.report.sweep import front_section, sweep_json, sweep_page
     from edgetrain.report.terminal import print_json
-    from edgetrain.sweep.front import sweep
+    from edgetrain.sweep.front import run_sweep
     from edgetrain.training.runner import Runner
 
     chosen = chosen_options(rest)
     grid = {name: rest[name] for name in ("sizes", "methods", "seeds") if rest[name]}
     rows = prepared(data, chosen.seed, rest)
     limits, runner = Limits(budget, ram=ram), Runner(jobs, scheduler)
-    result = sweep(
+    result = run_sweep(
         rows.train, output, rows.test, **grid, options=chosen, limits=limits, runner=runner
     )
     write_file(output / "front.html", sweep_page(result, rows.train.schema.task))

@@ -14,8 +14,6 @@ from edgetrain.cli.sparse_options import chosen_options, method_option, training
 if TYPE_CHECKING:
     from firmware_gen.board import Board
 
-_MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when --hidden is not given
-
 
 @click.command("train", epilog="Example: edgetrain train digits --flash 4KiB -o digits.safetensors")
 @options.data_argument
@@ -50,20 +48,16 @@ def command(
     of recordings, or 'digits'.
     A SIZE is written like 8192, 8KiB or 1.5MiB.
     """
+    from edgetrain.api import evaluate, train
     from edgetrain.cli.training import cost_fields, overseen, prepared, summary
     from edgetrain.files import check_distinct, check_writable, write_file
-    from edgetrain.learning.train import train_trainable
     from edgetrain.memory.limits import Limits
     from edgetrain.model.file import load_model, save_model
     from edgetrain.report.sparse import headline, model_fields
     from edgetrain.report.terminal import print_fields, print_json
-    from edgetrain.sparse.evaluate import evaluate
-    from edgetrain.sparse.train import train
-    from firmware_gen.fit import board_limits, with_learning
-    from firmware_gen.sparse import extras
 
     chosen, test = chosen_options(rest), rest["test"]
-    learning = chosen_learning(rest, board)
+    learning = chosen_learning(rest)
     check_distinct(output, data, test)
     earlier = load_model(init) if init else None
     if report:
@@ -71,17 +65,16 @@ def command(
         check_writable(report)
     with overseen(output, checkpoint, resume) as oversight:
         rows = prepared(data, chosen.seed, rest, earlier)
-        limits = Limits(budget, flash, ram)
-        if board:
-            layers = _MOST_LAYERS_CHOSEN if chosen.hidden is None else len(chosen.hidden) + 1
-            layers = len(earlier.spec.layers) if earlier else layers
-            more = extras(layers, rows.train.schema)
-            limits = board_limits(board, limits, with_learning(more, board) if learning else more)
-        if learning:
-            result = train_trainable(rows.train, learning, chosen, limits, oversight, earlier)
-            warn_if_unsaved(result.model, board)
-        else:
-            result = train(rows.train, chosen, limits, oversight, earlier)
+        result = train(
+            rows.train,
+            chosen,
+            Limits(budget, flash, ram),
+            board=board,
+            learning=learning,
+            init=earlier,
+            oversight=oversight,
+        )
+        warn_if_unsaved(result.model, board)
         origin = {**result.model.origin, "data": rows.fingerprint}
         model = dataclasses.replace(result.model, origin=origin)
         save_model(model, output)

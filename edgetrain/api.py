@@ -1,0 +1,126 @@
+"""The calls that choose between the model families, or join training to a board."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edgetrain.data.continuation import require_sparse
+from edgetrain.data.dataset import Dataset
+from edgetrain.data.pictures import from_array
+from edgetrain.data.pictures_paired import Pair, load_as
+from edgetrain.data.sources import from_arrays
+from edgetrain.errors import OptionError
+from edgetrain.learning.options import LearningOptions
+from edgetrain.memory.limits import Limits
+from edgetrain.model.model import Model
+from edgetrain.model.onn_spec import OnnSpec
+from edgetrain.onn.options import OnnOptions, SearchOptions
+from edgetrain.sparse import evaluate as scoring
+from edgetrain.sparse.options import SparseOptions
+from edgetrain.training.result import TrainingResult
+from edgetrain.training.supervisor import Oversight
+from firmware_gen import onn, sparse
+from firmware_gen.board import Board, Extras
+from firmware_gen.fit import board_limits, with_learning
+
+if TYPE_CHECKING:
+    from edgetrain.training.runner import Runner
+
+_MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when no hidden layers are given
+
+# The trainers are imported where they are called: only they need numba, which is slow to load.
+
+
+def train(
+    data: Dataset,
+    options: SparseOptions | None = None,
+    limits: Limits | None = None,
+    *,
+    board: Board | None = None,
+    learning: LearningOptions | None = None,
+    init: Model | None = None,
+    oversight: Oversight | None = None,
+) -> TrainingResult:
+    """A sparse MLP on all of `data`. With `learning`, it can go on learning on the chip."""
+    from edgetrain.learning.train import train_trainable
+    from edgetrain.sparse.train import train as train_sparse
+
+    options, limits = options or SparseOptions(), limits or Limits()
+    if init:
+        require_sparse(init)
+    if board:
+        layers = _MOST_LAYERS_CHOSEN if options.hidden is None else len(options.hidden) + 1
+        extras = sparse.extras(len(init.spec.layers) if init else layers, data.schema)
+        limits = board_limits(board, limits, with_learning(extras, board) if learning else extras)
+    if not learning:
+        return train_sparse(data, options, limits, oversight, init)
+    if board:
+        learning = learning.on_chip_with(floats=board.fpu or options.precision == "float32")
+    return train_trainable(data, learning, options, limits, oversight, init)
+
+
+def train_onn(
+    pairs: Sequence[Pair],
+    options: OnnOptions | None = None,
+    limits: Limits | None = None,
+    *,
+    board: Board | None = None,
+    search: SearchOptions | None = None,
+    runner: "Runner | None" = None,
+    oversight: Oversight | None = None,
+) -> TrainingResult:
+    """An operational network. With `search`, its operators are ranked and chosen first."""
+    from edgetrain.onn.design import design
+    from edgetrain.onn.search import search as search_and_train
+    from edgetrain.onn.train import train as train_plainly
+
+    options, limits = options or OnnOptions(), limits or Limits()
+    if board:
+        unsized = design(pairs, options, Limits()).spec
+        is_small = board.is_microcontroller
+        extras = onn.firmware_extras(unsized, bool(search)) if is_small else Extras()
+        limits = board_limits(board, limits, extras)
+    if not search:
+        return train_plainly(pairs, options, limits, oversight, runner)
+    return search_and_train(pairs, options, search, limits, oversight, runner)
+
+
+def evaluate(model: Model, data: Dataset | Sequence[Pair]) -> dict[str, Any]:
+    """The object that `edgetrain eval --json` prints."""
+    if isinstance(model.spec, OnnSpec) == isinstance(data, Dataset):
+        raise OptionError("a sparse model is scored on a Dataset, and an ONN on pairs of pictures")
+    if isinstance(data, Dataset):
+        _require_same_meaning(model, data)
+        return scoring.evaluate(model, data)
+    from edgetrain.onn import inference
+
+    return dataclasses.asdict(inference.evaluate(model, data))
+
+
+def _require_same_meaning(model: Model, data: Dataset) -> None:
+    own, given = model.spec.schema, data.schema
+    if own.inputs != given.inputs or own.classes[: len(given.classes)] != given.classes:
+        raise OptionError("the data has other columns or classes; read it with the model's schema")
+
+
+def predict(model: Model, data: Dataset | np.ndarray) -> Iterator[tuple[Any, list[float]]]:
+    """For each row that a sparse model is given: its label or number, and its outputs."""
+    if isinstance(model.spec, OnnSpec):
+        raise OptionError("this model takes pictures; call predict_picture")
+    if not isinstance(data, Dataset):
+        data = from_arrays(np.atleast_2d(data), schema=model.spec.schema)
+    return scoring.predict(model, data)
+
+
+def predict_picture(model: Model, pixels: np.ndarray) -> np.ndarray:
+    """From uint8 [row, column] or [row, column, channel], to uint8 [row, column, channel]."""
+    from edgetrain.onn.framing import require_suitable
+    from edgetrain.onn.inference import Predictor
+
+    if not isinstance(model.spec, OnnSpec):
+        raise OptionError("this model takes rows; call predict")
+    (picture,) = from_array(np.atleast_3d(pixels)[None])
+    require_suitable(model.spec, picture)
+    return Predictor(model).picture(load_as(picture, model.spec.channels))
