@@ -41,8 +41,10 @@ def c_string(text: str) -> str:
 
 
 def c_number(value: np.generic) -> str:
-    """Floats get every digit, so that they need no suffix, which an assembler would refuse."""
-    return repr(value.item())
+    """Floats get every digit and an exponent: AVR's assembler refuses a suffix, and misrounds
+    some numbers that begin 0.000."""
+    is_float = isinstance(value, float | np.floating)
+    return np.format_float_scientific(float(value), trim="0") if is_float else str(value)
 
 
 _templates = jinja2.Environment(

@@ -15,7 +15,7 @@ from edgetrain.sparse.inference import Network
 from firmware_gen.elf import read_elf
 from firmware_gen.emulator import emulated
 from firmware_gen.export import export_c
-from firmware_gen.text import c_name
+from firmware_gen.text import c_name, c_number
 from tests.chips import build_sketch, normal_rows, ready_board, run
 from tests.random_models import random_model
 
@@ -135,3 +135,12 @@ def test_the_arduino_example_answers_in_simavr(cli, tmp_path, name, fqbn, shape)
             *label, value = port.readline().decode().removeprefix("ready\r\n").split()
             assert label == [f"c{np.argmax(expected)}"] * bool(model.spec.schema.classes)
             assert float(value) == pytest.approx(expected.max(), abs=2e-4)
+
+
+def test_the_avr_assembler_reads_every_float_exactly(tmp_path):
+    rng = np.random.default_rng(0)
+    values = (rng.normal(0, 1, 100_000) * 10 ** rng.uniform(-30, 30, 100_000)).astype(np.float32)
+    (tmp_path / "a.s").write_text("".join(f".float {c_number(value)}\n" for value in values))
+    run("avr-as", "a.s", "-o", "a.o", cwd=tmp_path)
+    run("avr-objcopy", "-O", "binary", "a.o", "a.bin", cwd=tmp_path)
+    np.testing.assert_array_equal(np.fromfile(tmp_path / "a.bin", "<f4"), values)
