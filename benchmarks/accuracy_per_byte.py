@@ -11,8 +11,8 @@ from unittest import mock
 
 import numpy as np
 from matplotlib.figure import Figure
-from published_data import FASHION_MNIST
 
+from benchmarks.published_data import FASHION_MNIST
 from edgetrain.data.dataset import Data
 from edgetrain.data.sources import read_data
 from edgetrain.memory.limits import Limits

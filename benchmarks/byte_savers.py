@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 from msgspec.structs import replace
-from published_data import FASHION_MNIST
 
+from benchmarks.published_data import FASHION_MNIST
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.sources import from_arrays, read_data
 from edgetrain.data.split import split

@@ -2,7 +2,7 @@
 
 Each either agrees with Python on the board, or is refused before training starts.
 
-Usage: python benchmarks/combinations.py [BOARD ...]
+Usage: python -m benchmarks.combinations [BOARD ...]
 """
 
 import logging

@@ -11,10 +11,10 @@ import statistics
 import time
 
 import numpy as np
-import peer_trainers
-from published_data import FASHION_MNIST
 from threadpoolctl import threadpool_limits
 
+from benchmarks import peer_trainers
+from benchmarks.published_data import FASHION_MNIST
 from edgetrain.data.sources import from_arrays, read_data
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.recipe import Recipe

@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from command_line import run_train
+
+from benchmarks.command_line import run_train
 
 COLUMNS, ROWS_PER_BLOCK = 40, 20_000
 

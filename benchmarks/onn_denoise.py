@@ -1,6 +1,6 @@
 """The default denoiser beside filters, and on an emulated Cortex-M4.
 
-    python benchmarks/onn_denoise.py FOLDER
+    python -m benchmarks.onn_denoise FOLDER
 
 FOLDER holds natural60.npz (`images`: 1,000 of 60x60). The first 100 pictures train the network and
 tune the filters; the other 900 score them, all with the same noise.

@@ -1,6 +1,6 @@
 """The three experiments of Kiranyaz et al. (2020), on the reference network.
 
-    python benchmarks/onn_published.py FOLDER [--tasks transformation] [--folds 10] [--runs 10]
+    python -m benchmarks.onn_published FOLDER [--tasks transformation] [--folds 10] [--runs 10]
 
 FOLDER holds natural60.npz (`images`: 1,000 of 60x60) and transform60.npz (`inputs` and `targets`:
 40 of 60x60). SPM runs under the published rule. Then every network is tuned alike: one run with

@@ -1,6 +1,6 @@
 """Times a training step of the reference network, beside the same layers in PyTorch.
 
-    python benchmarks/onn_speed.py
+    python -m benchmarks.onn_speed
 
 A step is the forward pass, the backward pass and an SGD update for one 60x60 picture, on one
 thread and without the limiter. Both sides start from the same weights, and must agree on the

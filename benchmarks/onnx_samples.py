@@ -1,6 +1,6 @@
 """Imports each NAME.onnx of a folder, and compares it with the `inputs` and `outputs` of NAME.npz.
 
-Usage: python benchmarks/onnx_samples.py FOLDER
+Usage: python -m benchmarks.onnx_samples FOLDER
 """
 
 import ctypes
@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from command_line import run
+
+from benchmarks.command_line import run
 
 
 def in_c(folder: Path, rows: np.ndarray, outputs: int) -> np.ndarray:

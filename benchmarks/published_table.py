@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from published_data import FASHION_MNIST, SMALL_SETS, find_data
 
+from benchmarks.published_data import FASHION_MNIST, SMALL_SETS, find_data
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.sources import read_data
 from edgetrain.data.split import split

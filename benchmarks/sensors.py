@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from command_line import run, run_train
-from published_data import find_file
+
+from benchmarks.command_line import run, run_train
+from benchmarks.published_data import find_file
 
 WAND_BOARDS = ("netduino-plus-2", "microbit", "arduino-uno")
 FAN_RECORDINGS, FAN_SAMPLES, BALANCED = 51, 3000, 3

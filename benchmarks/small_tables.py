@@ -5,12 +5,12 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from published_data import RED_WINE, SMALL_SETS, find_data
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.published_data import RED_WINE, SMALL_SETS, find_data
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.split import split
 from edgetrain.sparse.evaluate import evaluate

@@ -5,8 +5,8 @@ import struct
 import tempfile
 from pathlib import Path
 
-from command_line import run_train
-from published_data import FASHION_MNIST
+from benchmarks.command_line import run_train
+from benchmarks.published_data import FASHION_MNIST
 
 
 def write_tenth(folder: Path) -> None:
