@@ -53,7 +53,7 @@ def draw(path: Path, sizes: list[int], ours: list[float], dense: list[float]) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--kib", type=int, nargs="+", default=[2, 4, 8, 16, 32])
+    parser.add_argument("--kib", type=int, nargs="+", default=[2, 8, 32])
     parser.add_argument("--chart", type=Path, default=Path("docs/accuracy-per-byte.png"))
     arguments = parser.parse_args()
     data, ours, dense = read_data(FASHION_MNIST), [], []

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from benchmarks.published_data import find_file
 from edgetrain.bridge.device import connect
 from edgetrain.data.pictures import from_array
 from edgetrain.data.pictures_paired import Noise, Pair, with_noise
@@ -86,7 +87,7 @@ def report_board(path: Path, pairs: Sequence[Pair]) -> None:
 
 
 def main() -> None:
-    images = np.load(Path(sys.argv[1], "natural60.npz"))["images"]
+    images = np.load(find_file(Path(sys.argv[1]), "natural60.npz"))["images"]
     with tempfile.TemporaryDirectory() as name:
         train, test, model = (Path(name, file) for file in ("train.npz", "test.npz", "model"))
         np.savez(train, images=images[:100])

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from benchmarks.published_data import find_file
 from edgetrain.data.pictures import from_array, read_pictures
 from edgetrain.data.pictures_paired import Noise, Pair, paired, read_pairs, with_noise
 from edgetrain.errors import DivergedError
@@ -44,8 +45,8 @@ class Fold(NamedTuple):
 
 def fold_of(task: str, folder: Path, n: int) -> Fold:
     if task == "transformation":
-        return Fold(read_pairs(folder / "transform60.npz")[4 * n : 4 * n + 4])
-    pictures = read_pictures(folder / "natural60.npz")
+        return Fold(read_pairs(find_file(folder, "transform60.npz"))[4 * n : 4 * n + 4])
+    pictures = read_pictures(find_file(folder, "natural60.npz"))
     if task == "synthesis":  # pictures of one photograph are adjacent, so take every twelfth
         noise = np.random.default_rng(n).normal(size=(8, 60, 60))
         targets = np.stack([picture.load() for picture in pictures[100 * n :: 12][:8]])

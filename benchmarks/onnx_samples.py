@@ -45,7 +45,7 @@ def compare(path: Path, folder: Path) -> str:
 
 
 if __name__ == "__main__":
-    for path in sorted(Path(sys.argv[1]).glob("*.onnx")):
+    for path in sorted(Path(sys.argv[1]).rglob("*.onnx")):
         with tempfile.TemporaryDirectory() as name:
             try:
                 print(f"{path.stem}: {compare(path, Path(name))}")

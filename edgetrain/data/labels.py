@@ -75,7 +75,7 @@ class Labels:
         if len(spellings) < 2:
             raise DataError(
                 f"{self._where} holds only the class {next(iter(self._ids))!r}; "
-                "add rows of another class, or name the right column with --label"
+                "add another class, name the right column with --label, or pass --task anomaly"
             )
         if merged := self._ids.keys() - spellings.values():
             _log.warning("%r counts as the class that differs only in letter case", min(merged))

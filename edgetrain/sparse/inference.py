@@ -1,7 +1,6 @@
 """Running a sparse MLP in NumPy. For int8 this is the C runtime's arithmetic, bit for bit."""
 
 import numpy as np
-import scipy.sparse
 
 from edgetrain.model.learning_spec import BIAS_ONE, VALUE_ONE, WEIGHT_ONE
 from edgetrain.model.model import Model
@@ -39,6 +38,8 @@ class Network:
     """A model made ready to run. Arrays passed in and out have one row per sample."""
 
     def __init__(self, model: Model[SparseSpec]) -> None:
+        import scipy.sparse  # slow to load, and commands that only plan never get here
+
         self.spec, self._arrays = model.spec, model.arrays
         self._int8 = self.spec.precision == "int8"
         self._fixed = bool(self.spec.learning and self.spec.learning.arithmetic == "fixed")

@@ -16,12 +16,12 @@ def follow(cli, example):
     """What each edgetrain command of the example's first block printed, as JSON."""
     block = re.search(r"```sh\n(.*?)```", (EXAMPLES / example / "README.md").read_text(), re.S)[1]
     results = {}
-    for program, command, *arguments in map(shlex.split, block.splitlines()):
+    for program, command, *arguments in map(shlex.split, block.replace("\\\n", "").splitlines()):
         if "--board" in arguments:
             ready_board(arguments[arguments.index("--board") + 1])
         if program == "python":
             run(sys.executable, EXAMPLES / example / command, *arguments)
-        else:
+        elif program == "edgetrain":
             results[command] = cli.json(command, *arguments)
     return results
 
@@ -39,3 +39,10 @@ def test_vibration(cli):
     assert results["eval"]["auc"] > 0.98
     assert results["eval"]["detected"] > 0.9
     assert (results["verify"]["samples"], results["verify"]["mismatches"]) == (5, 0)
+
+
+def test_denoise(cli):
+    results = follow(cli, "denoise")
+    assert results["onn"]["test"]["psnr_db"] > 25
+    assert results["onn"]["ram_bytes"] <= 32 * 1024
+    assert (results["verify"]["samples"], results["verify"]["mismatches"]) == (2, 0)
