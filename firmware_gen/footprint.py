@@ -2,18 +2,22 @@
 
 import logging
 from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
 
 from edgetrain.memory.chip import for_chip
 from edgetrain.memory.plan import MemoryPlan, Region
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, board_names, load_board
+from firmware_gen.devices import emulated_device
 from firmware_gen.elf import read_elf
 from firmware_gen.families import family_of
 from firmware_gen.fit import Saving, Sizes, predict_sizes, refusal, saving
 from firmware_gen.project import ELF, built
 from firmware_gen.tables import ARENA, symbols
 from firmware_gen.tools import MissingToolError
-from firmware_gen.verify import Cost, verify_built
+from firmware_gen.verify import Cost, mean_cost
 
 _log = logging.getLogger(__name__)
 
@@ -24,6 +28,7 @@ class Measurement:
     buffers: dict[str, int]  # the linker's size for each of the plan's, or for their arena
     runtime_bytes: int
     cost: Cost | None  # this and the stack need an emulator
+    lesson: Cost | None
 
     def model_bytes(self, plan: MemoryPlan, region: Region) -> int:
         if plan.is_one_arena and region == "ram":
@@ -42,22 +47,37 @@ class Footprint:
     measured: Measurement | None = None
 
 
+def _run(model: Model, board: Board, firmware: Path) -> tuple[int, Cost, Cost | None]:
+    """The peak stack, and the cost of a prediction and of any lesson."""
+    probes, lesson = family_of(model).probes(for_chip(model)[0]), None
+    with emulated_device(model, board, firmware) as device:
+        predictions = list(device.stream(probes))
+        cost = mean_cost(device, board)
+        if device.learner():
+            device.samples = device.network_ticks = device.conversion_ticks = 0
+            for probe, prediction in zip(probes, predictions, strict=True):
+                device.learn(probe, 0, prediction.outputs + np.abs(prediction.outputs) / 64)
+            lesson = mean_cost(device, board)
+        return device.stack_peak(), cost, lesson
+
+
 def measure(model: Model, board: Board) -> Measurement:
     """Links the serial firmware, and runs it on made-up samples."""
-    exported, plan = for_chip(model)
+    plan, stack, cost, lesson = for_chip(model)[1], None, None, None
     with built(model, board) as firmware:
-        linked, run = read_elf(firmware / ELF), None
+        linked = read_elf(firmware / ELF)
         try:
             if board.emulator:
-                run = verify_built(model, [family_of(model).probes(exported)], board, firmware)
+                stack, cost, lesson = _run(model, board, firmware)
         except MissingToolError as error:
             _log.warning("stack and speed are not measured: %s", error)
     names = symbols(plan, "model") | ({ARENA: f"model_{ARENA}"} if plan.is_one_arena else {})
     return Measurement(
-        Sizes(linked.flash_bytes, linked.ram_bytes, run.stack_bytes if run else None),
+        Sizes(linked.flash_bytes, linked.ram_bytes, stack),
         {name: linked.objects.get(symbol, 0) for name, symbol in names.items()},
         linked.runtime_bytes,
-        run.cost if run else None,
+        cost,
+        lesson,
     )
 
 

@@ -6,10 +6,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgetrain.bridge.device import Device
-from edgetrain.learning.state import tiled
 from edgetrain.memory.learning_chip import learning_chip_plan
 from edgetrain.memory.plan import MemoryPlan
-from edgetrain.memory.sparse_chip import sparse_chip_plan, stored_densely
+from edgetrain.memory.sparse_chip import sparse_chip_plan, stored_densely, tiled
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
 from edgetrain.model.sparse_spec import Layer, SparseSpec

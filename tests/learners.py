@@ -41,7 +41,8 @@ class HostLearner:
         self.c.model_loss.restype = ctypes.c_float
 
     def learn(self, sample, label=0, target=()):
-        last = _floats(target) if self._schema.task == "regress" else int(label)
+        targets = _floats(target) if len(target) else None
+        last = targets if self._schema.task == "regress" else int(label)
         result = self.c.model_learn(_floats(sample), last)
         return Lesson(result, self.c.model_loss())
 

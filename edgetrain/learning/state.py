@@ -8,7 +8,7 @@ import numpy as np
 
 from edgetrain.errors import ModelError
 from edgetrain.memory.learning_chip import state_bytes, state_layout
-from edgetrain.memory.sparse_chip import TILE, tiles
+from edgetrain.memory.sparse_chip import TILE, tiled, tiles
 from edgetrain.model.learning_spec import BIAS_ONE, WEIGHT_ONE
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import Layer, Links, SparseSpec
@@ -53,14 +53,6 @@ def _units(spec: SparseSpec, n: int) -> dict[str, int]:
     fixed = spec.learning and spec.learning.arithmetic == "fixed"
     weight, bias = (WEIGHT_ONE, BIAS_ONE) if fixed else (1, 1)
     return {f"layer{n}.weight": weight * spec.weight_gain(n), f"layer{n}.bias": bias}
-
-
-def tiled(layer: Layer, links: Links) -> tuple[np.ndarray, np.ndarray]:
-    """Each link's place in its tile, and the links in each tile of each row."""
-    tile, index = np.divmod(links.sources, TILE)
-    cells = links.targets * tiles(layer) + tile
-    counts = np.bincount(cells, minlength=layer.outputs * tiles(layer))
-    return index.astype(np.uint8), counts.astype(np.uint8)
 
 
 def links_in(views: Mapping[str, np.ndarray], n: int, layer: Layer) -> Links:

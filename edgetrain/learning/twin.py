@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from edgetrain.errors import DataError
 from edgetrain.learning.arithmetic import Fixed, Floats, fixed_softmax_errors
 from edgetrain.learning.state import (
     chip_state,
@@ -67,13 +68,17 @@ class Twin:
     def learn(self, sample: ArrayLike, label: int = 0, target: ArrayLike = ()) -> Lesson:
         """`sample` and a regression's `target` are in the data's own units."""
         x = np.asarray(sample, _F).reshape(1, -1)
+        schema, targets = self._spec.schema, np.asarray(target, _F).ravel()
+        if x.size != schema.inputs:
+            raise DataError(f"the model takes {schema.inputs} values, not {x.size}")
         if not np.isfinite(x).all():
             return Lesson(ERROR_NOT_FINITE)
-        if not 0 <= label < self._classes:
+        lacks_target = schema.task == "regress" and len(targets) != schema.outputs
+        if lacks_target or not 0 <= label < self._classes:
             return Lesson(ERROR_LABEL)
         with np.errstate(all="ignore"):  # what overflows is refused
             inputs = self._numbers.from_float(learnt_inputs(self._network, x)[0])
-            result, miss = self._descend(inputs, label, np.asarray(target, _F))
+            result, miss = self._descend(inputs, label, targets)
         if result < 0:
             return Lesson(result)
         if self._spec.head == "anomaly":
@@ -147,7 +152,7 @@ class Twin:
         else:
             errors = self._misses(sums, inputs, target)
             if (wild := np.flatnonzero(~(np.abs(errors) < 128))).size:
-                is_finite = self._spec.head == "anomaly" or np.isfinite(target.ravel()[wild[0]])
+                is_finite = self._spec.head == "anomaly" or np.isfinite(target[wild[0]])
                 return ERROR_RANGE if is_finite else ERROR_NOT_FINITE, 0
             errors, miss = numbers.error_sums(errors.clip(-2, 2)), (errors * errors).cumsum()[-1]
         rate, size = self._rate(), _LOUD

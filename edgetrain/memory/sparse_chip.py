@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from edgetrain.memory.plan import Buffer, MemoryPlan, lay_out
-from edgetrain.model.sparse_spec import Layer, Precision, SparseSpec
+from edgetrain.model.sparse_spec import Layer, Links, Precision, SparseSpec
 
 # A sparse row is cut into tiles of this many inputs, so that a weight's place in its tile and the
 # number of weights in the tile take one byte each. Unlike index steps, the size then follows from
@@ -13,6 +15,14 @@ TILE = 255
 
 def tiles(layer: Layer) -> int:
     return -(-layer.inputs // TILE)
+
+
+def tiled(layer: Layer, links: Links) -> tuple[np.ndarray, np.ndarray]:
+    """Each link's place in its tile, and the links in each tile of each row."""
+    tile, index = np.divmod(links.sources, TILE)
+    cells = links.targets * tiles(layer) + tile
+    counts = np.bincount(cells, minlength=layer.outputs * tiles(layer))
+    return index.astype(np.uint8), counts.astype(np.uint8)
 
 
 def stored_densely(layer: Layer, precision: Precision) -> bool:

@@ -52,6 +52,7 @@ def footprint_json(footprint: Footprint) -> dict[str, Any]:
             "runtime_bytes": measured.runtime_bytes,
         }
         result |= measured.cost.as_json() if measured.cost else {}
+        result |= {"lesson": measured.lesson.as_json()} if measured.lesson else {}
     return result
 
 
@@ -102,6 +103,8 @@ def _firmware_section(footprint: Footprint, board: Board) -> Section:
         columns[1] += (*asdict(measured.sizes).values(), *measured.sizes.headroom(board))
         if measured.cost:
             notes.append(f"One prediction, {where(board)}: {measured.cost}.")
+        if measured.lesson:
+            notes.append(f"One lesson: {measured.lesson}.")
     names = (
         "model tables",
         "runtime code",

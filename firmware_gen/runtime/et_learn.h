@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-#define ET_ERROR_LABEL (-4)     /* the model has no such class */
+#define ET_ERROR_LABEL (-4)     /* the model has no such class, or a regression got no target */
 #define ET_ERROR_RANGE (-5)     /* the sample drives a value to 128 deviations or more */
 #define ET_ERROR_NO_INPUTS (-6) /* no sample has been set since the last run or lesson */
 #define ET_ERROR_STATE (-7)     /* the state is half written, damaged, foreign or not there */

@@ -81,9 +81,9 @@ static inline total error_sum(float error)
     return error;
 }
 
-static inline number held_error(total sum)
+static inline number held_error(total sum) /* the shift drops the sign */
 {
-    return size_of(sum) <= UINT32_C(0x40000000) ? sum : is_positive(sum) ? 2.0f : -2.0f;
+    return bits_of(sum) << 1 <= UINT32_C(0x80000000) ? sum : is_positive(sum) ? 2.0f : -2.0f;
 }
 
 typedef float pace;

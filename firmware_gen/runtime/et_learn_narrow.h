@@ -11,9 +11,9 @@
     index += links;                                                                              \
     switch (links) {                                                                             \
     default:                                                                                     \
-        for (ptrdiff_t link = -(ptrdiff_t)links; link != -32; link++) {                          \
-            DO(link);                                                                            \
-        }                                                                                        \
+        do {                                                                                     \
+            DO(-(ptrdiff_t)links);                                                               \
+        } while (--links > 32);                                                                  \
         FALL;                                                                                    \
     FOUR_LINKS(32, DO) FOUR_LINKS(28, DO) FOUR_LINKS(24, DO) FOUR_LINKS(20, DO)                  \
     FOUR_LINKS(16, DO) FOUR_LINKS(12, DO) FOUR_LINKS(8, DO) FOUR_LINKS(4, DO)                    \
@@ -33,7 +33,7 @@ static NEVER_INLINE void forward_narrow(const layer *l, const number *input, num
     const number *weight = l->weight, *bias = l->bias, *const end = weight;
     const uint8_t *index = l->index, *count = l->count;
     do {
-        const size_t links = *count++;
+        size_t links = *count++;
         total sum = first_sum(*bias++);
         EACH_LINK(links, ADD_TERM)
         *output++ = neuron_value(sum);
@@ -44,7 +44,7 @@ static NEVER_INLINE void forward_narrow(const layer *l, const number *input, num
     number *weight = l->weight, *bias = l->bias, *const end = weight;                            \
     const uint8_t *index = l->index, *count = l->count;                                          \
     do {                                                                                         \
-        const size_t links = *count++;                                                           \
+        size_t links = *count++;                                                                 \
         if (errors->bits) {                                                                      \
             const number error = held_error(errors->sum), step = step_of(error, by);             \
             *bias = moved_bias(*bias, step, by);                                                 \

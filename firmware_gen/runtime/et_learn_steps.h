@@ -108,44 +108,50 @@ void NAMED(get_outputs)(const et_learner *net, float *output)
     et_get_outputs(&net->outputs, output, output);
 }
 
+/* The last layer's errors. Returns the right class's probability. */
+static float class_errors(const et_learner *net, int label)
+{
+    error_cell *const errors = (error_cell *)net->errors;
+#ifdef HAS_OWN_SOFTMAX
+    if (net->outputs.head == ET_SOFTMAX) {
+        const number *const sums = sums_of(net);
+        return softmax_errors(&net->outputs, sums, sums[best_class(net)], label, &errors->sum);
+    }
+#endif
+    NAMED(get_outputs)(net, &errors->real);
+    const float right = errors[label].real;
+    errors[label].real -= 1.0f;
+    for (size_t n = 0; n < net->outputs.count; n++) {
+        errors[n].sum = error_sum(errors[n].real);
+    }
+    return right;
+}
+
 /* The last layer's errors. `miss` gets the right class's probability, or the sum of squares. */
 static int find_errors(const et_learner *net, int label, const float *target, float *miss)
 {
     error_cell *const errors = (error_cell *)net->errors;
     const et_outputs *const outputs = &net->outputs;
-    *miss = 0.0f;
-#ifdef HAS_OWN_SOFTMAX
-    if (outputs->head == ET_SOFTMAX) {
-        const number *const sums = sums_of(net);
-        *miss = softmax_errors(outputs, sums, sums[best_class(net)], label, &errors->sum);
+    if (has_classes(net)) {
+        *miss = class_errors(net, label);
         return ET_OK;
     }
-#endif
-    if (has_classes(net)) {
-        NAMED(get_outputs)(net, &errors->real);
-        *miss = errors[label].real;
-        errors[label].real -= 1.0f;
-    }
+    *miss = 0.0f;
     for (size_t n = 0; n < outputs->count; n++) {
         float error;
-        if (has_classes(net)) {
-            error = errors[n].real;
+        if (outputs->head == ET_ANOMALY) {
+            error = copy_miss(net, n);
+        } else if (et_is_finite(target[n])) {
+            const float shifted = target[n] - ET_F32(outputs->offset + 4 * n);
+            error = to_float(sums_of(net)[n]) - shifted / ET_F32(outputs->scale + 4 * n);
         } else {
-            if (outputs->head == ET_ANOMALY) {
-                error = copy_miss(net, n);
-            } else if (et_is_finite(target[n])) {
-                const float shifted = target[n] - ET_F32(outputs->offset + 4 * n);
-                error = to_float(sums_of(net)[n]) - shifted / ET_F32(outputs->scale + 4 * n);
-            } else {
-                return ET_ERROR_NOT_FINITE;
-            }
-            if (!(error > -128.0f && error < 128.0f)) {
-                return ET_ERROR_RANGE;
-            }
-            *miss += error * error;
-            error = error < -2.0f ? -2.0f : error > 2.0f ? 2.0f : error;
+            return ET_ERROR_NOT_FINITE;
         }
-        errors[n].sum = error_sum(error);
+        if (!(error > -128.0f && error < 128.0f)) {
+            return ET_ERROR_RANGE;
+        }
+        *miss += error * error;
+        errors[n].sum = error_sum(error < -2.0f ? -2.0f : error > 2.0f ? 2.0f : error);
     }
     return ET_OK;
 }
@@ -226,17 +232,17 @@ static void replay(const et_learner *net, uint32_t turn)
 /* The neurons take turns, so that no step is much longer than another. */
 static void rewire(const et_learner *net)
 {
-    const uint32_t weak = weak_size(et_rate(net));
     uint32_t due = net->state->steps % net->rewire_every;
     for (uint_fast8_t n = 0; n < net->depth; n++) {
-        layer l;
-        find_layer(net, n, &l);
-        for (; due < l.outputs; due += net->rewire_every) {
+        const uint32_t neurons = ET_U32(net->layers + 16u * n + 4);
+        for (; due < neurons; due += net->rewire_every) {
+            layer l;
+            find_layer(net, n, &l);
             if (l.index) {
-                rewire_neuron(&l, (size_t)due, weak, &net->state->random);
+                rewire_neuron(&l, (size_t)due, weak_size(et_rate(net)), &net->state->random);
             }
         }
-        due -= (uint32_t)l.outputs;
+        due -= neurons;
     }
 }
 
@@ -263,7 +269,8 @@ int NAMED(learn)(const et_learner *net, int label, const float *target)
     if (status->bad_input || status->sample == ET_NO_SAMPLE) {
         return status->bad_input ? ET_ERROR_NOT_FINITE : ET_ERROR_NO_INPUTS;
     }
-    if (label < 0 || (unsigned)label >= class_count(net)) {
+    if (label < 0 || (unsigned)label >= class_count(net) ||
+        (net->outputs.head == ET_LINEAR && !target)) {
         return ET_ERROR_LABEL;
     }
     status->sample = ET_NO_SAMPLE;

@@ -33,7 +33,7 @@ def assert_fits_as_planned(cli, board):
     ready_board(board)
     found = cli.json("footprint", "m", "--board", board)
     measured = found["measured"]
-    assert found["fits"]
+    assert found["fits"] and max(found["lesson"].values()) > 1000
     assert measured["model_ram_bytes"] == found["ram_bytes"]
     assert measured["model_flash_bytes"] == found["flash_bytes"]
     assert all(measured[name] <= size for name, size in found["predicted"].items())

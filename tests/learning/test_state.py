@@ -117,6 +117,7 @@ def test_a_bad_target_changes_nothing(arithmetic):
     for chip in (HostLearner(model, "-O0"), Twin(model)):
         results = [chip.learn(np.ones(4), 0, [0, bad]).result for bad in (np.nan, np.inf, 1e30)]
         assert results == [ERROR_NOT_FINITE, ERROR_NOT_FINITE, ERROR_RANGE]
+        assert chip.learn(np.ones(4)).result == ERROR_LABEL
         assert chip.state() == chip_state(model)
 
 

@@ -1,0 +1,161 @@
+"""Learning in the exported C: from nothing, what a step costs, and adapting to a person."""
+
+import argparse
+import tempfile
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.command_line import run
+from benchmarks.published_data import FASHION_MNIST, find_file
+from edgetrain.data.prepare import Prepared, prepare
+from edgetrain.memory.chip import for_chip
+from edgetrain.model.file import load_model
+from edgetrain.model.model import Model
+from firmware_gen.board import Qemu, load_board
+from tests.learners import HostLearner, board_learner
+
+FROM_NOTHING = (  # data, passes, seeds, options
+    ("digits", 20, 5, "--board arduino-uno"),
+    ("digits", 20, 5, "--board microbit"),
+    ("digits", 20, 5, "--board microbit --hidden 128"),
+    (FASHION_MNIST, 5, 1, "--ram 16KiB --arithmetic fixed"),
+    (FASHION_MNIST, 5, 1, "--ram 16KiB --arithmetic float"),
+)
+TENTH = "--hidden 128,64 --weights 1702"
+COSTS = (
+    ("mps2-an386", f"{TENTH} --replay 0"),
+    ("mps2-an386", f"{TENTH} --replay 8"),
+    ("microbit", f"{TENTH} --replay 0"),
+    ("microbit", f"{TENTH} --replay 8"),
+    ("arduino-mega", "--hidden 16 --weights 400 --replay 0"),
+)
+PERSONAL = ("all", "all --replay 0", "last")
+WINDOW, HOP, CALIBRATION = 100, 50, 200  # samples, at 50 a second
+TEACHING_HOPS = (50, 10)
+
+
+def trained(data: object, options: str) -> Model:
+    with tempfile.TemporaryDirectory() as folder:
+        run("train", data, *options.split(), "-o", Path(folder, "model"))
+        return load_model(Path(folder, "model"))
+
+
+def describe(model: Model) -> str:
+    shape, ram = "-".join(map(str, model.spec.widths)), for_chip(model)[1].size("ram")
+    return f"{shape}, {model.spec.weights:,} weights | {ram:,}"
+
+
+def accuracy_from_nothing(model: Model, rows: Prepared, passes: int, seed: int) -> float:
+    """On the test rows, after the last pass."""
+    chip, rng = HostLearner(model), np.random.default_rng(seed)
+    x, y = rows.train.read(0, len(rows.train))
+    for _ in range(passes):
+        for n in rng.permutation(len(x)):
+            chip.learn(x[n], y[n, 0])
+    x, y = rows.test.read(0, len(rows.test))
+    return chip.accuracy(x, y[:, 0])
+
+
+def from_nothing() -> None:
+    print("| Data | Options | Network | Arena | Fixed wiring | Rewired |\n|" + "---|" * 6)
+    for data, passes, seeds, options in FROM_NOTHING:
+        scores: dict[str, list[float]] = {"static": [], "set": []}
+        rows = prepare(str(data))  # one split for all seeds, so that tuning never met its test part
+        with tempfile.TemporaryDirectory() as scratch:
+            x, y = rows.train.read(0, len(rows.train))
+            np.savez(path := Path(scratch, "train.npz"), X=x, y=y[:, 0].astype(int))
+            blank = f"{options} --trainable all --epochs 0 --test-fraction 0"
+            for method, seed in product(scores, range(seeds)):
+                model = trained(path, f"{blank} --method {method} --seed {seed}")
+                scores[method].append(accuracy_from_nothing(model, rows, passes, seed))
+        cells = (f"{np.mean(each):.1%} (worst {min(each):.1%}) |" for each in scores.values())
+        print(f"| {Path(data).name} | `{options}` | {describe(model)} |", *cells, flush=True)
+
+
+def costs() -> None:
+    print("| Board | Options | Network | Arena | Mean step | Longest |\n|" + "---|" * 6)
+    x, y = prepare("digits").train.read(0, 200)
+    for name, options in COSTS:
+        board = load_board(name)
+        model = trained("digits", f"{options} --board {name} --trainable all --epochs 0")
+        with board_learner(model, board) as chip:
+            chip.factory_reset()  # which the first step would otherwise pay for
+            for row, label in zip(x, y[:, 0], strict=True):
+                chip.learn(row, int(label))
+        is_qemu = isinstance(board.emulator, Qemu)
+        counts = np.array(chip.ticks) / (board.emulator.ticks_per_instruction if is_qemu else 1)
+        mean = f"{counts.mean():,.0f} {'instructions' if is_qemu else 'cycles'}"
+        print(f"| {name} | `{options}` | {describe(model)} | {mean} | {counts.max():,.0f} |")
+
+
+def windows(recording: np.ndarray, hop: int) -> list[np.ndarray]:
+    starts = range(0, len(recording) - WINDOW + 1, hop)
+    return [recording[start : start + WINDOW].ravel() for start in starts]
+
+
+def write_without(watch: dict[str, np.ndarray], subject: int, path: Path) -> None:
+    others, lengths = watch["subject"] != subject, np.diff(watch["offsets"])
+    arrays = {name: watch[name][others] for name in ("label", "subject", "side")}
+    arrays["samples"] = watch["samples"][np.repeat(others, lengths)]
+    arrays["offsets"] = np.append(0, lengths[others].cumsum())
+    np.savez(path, **watch | arrays)
+
+
+def before_and_after(
+    model: Model, watch: dict[str, np.ndarray], subject: int, hop: int
+) -> np.ndarray:
+    """Each recording's start is taught. A third of the rest validates, and what is left tests."""
+    parts: list[list[tuple[int, np.ndarray]]] = [[], [], []]
+    for n in np.flatnonzero(watch["subject"] == subject):
+        label = model.spec.schema.classes.index(watch["class_names"][watch["label"][n]])
+        recording = watch["samples"][watch["offsets"][n] : watch["offsets"][n + 1]]
+        cuts = (CALIBRATION, CALIBRATION + (len(recording) - CALIBRATION) // 3)
+        pieces = np.split(recording, cuts)
+        for part, piece, step in zip(parts, pieces, (hop, HOP, HOP), strict=True):
+            part += [(label, window) for window in windows(piece, step)]
+    chip = HostLearner(model)
+
+    def scores() -> list[float]:
+        return [np.mean([chip.predict(x)[0] == label for label, x in part]) for part in parts[1:]]
+
+    before = scores()
+    for label, window in sorted(parts[0], key=lambda pair: pair[0]):  # one class after another
+        chip.learn(window, label)
+    return np.array([before, scores()])
+
+
+def personal(folder: Path) -> None:
+    watch = dict(np.load(find_file(folder, "watch.npz")))
+    common = f"--window {WINDOW} --hop {HOP} --test-fraction 0 --board microbit --method set"
+    print("| `--trainable` | A lesson every | Validation | Test | Worst person |\n|" + "---|" * 5)
+    for options in PERSONAL:
+        results: dict[int, list[np.ndarray]] = {hop: [] for hop in TEACHING_HOPS}
+        for subject in np.unique(watch["subject"]):
+            with tempfile.TemporaryDirectory() as scratch:
+                write_without(watch, subject, path := Path(scratch, "others.npz"))
+                model = trained(path, f"{common} --hidden 32 --trainable {options}")
+            for hop, found in results.items():
+                found.append(before_and_after(model, watch, subject, hop))
+        for hop, found in results.items():
+            cells = (f"{before:.1%} to {after:.1%} |" for before, after in np.mean(found, axis=0).T)
+            worst = 100 * min(after[1] - before[1] for before, after in found)
+            print(f"| `{options}` | {hop} samples |", *cells, f"{worst:+.1f} points |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parts = parser.add_subparsers(dest="part", required=True)
+    parts.add_parser("nothing")
+    parts.add_parser("cost")
+    parts.add_parser("person").add_argument("folder", type=Path, help="searched for watch.npz")
+    given = parser.parse_args()
+    if given.part == "person":
+        personal(given.folder)
+    else:
+        {"nothing": from_nothing, "cost": costs}[given.part]()
+
+
+if __name__ == "__main__":
+    main()
