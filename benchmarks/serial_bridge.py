@@ -19,6 +19,13 @@ from tests.serial_lines import BadLine, Cable, scripted
 
 REQUESTS, LINES = 10_000, 100_000
 BYTES_A_SECOND = 10 * 115_200 // 10
+LEARNERS = (
+    ("arduino-uno", "--method set"),
+    ("arduino-uno", "--method static"),
+    ("microbit", "--method set --hidden 128"),
+    ("microbit", "--method static --hidden 128"),
+    ("microbit", "--method set"),  # comes out dense, with nothing to rewire
+)
 
 
 def scores(folder: Path) -> None:
@@ -53,19 +60,18 @@ def bad_line(folder: Path) -> None:
 
 def learning(folder: Path) -> None:
     model = folder / "blank.safetensors"
-    for board in ("arduino-uno", "microbit"):
-        for method in ("set", "static"):
-            blank = ("--epochs", 0, "--trainable", "all", "--method", method, "--board", board)
-            weights = run("train", "digits", *blank, "-o", model)["weights"]
-            result = run("stream", model, "digits", "--board", board, "--learn")
-            ram = run("footprint", model, "--board", board)["measured"]["ram_bytes"]
-            unit = "cycles" if "cycles" in result else "instructions"
-            print(
-                f"{board}, {method}: {result['test']['accuracy']:.2%} on "
-                f"{result['test']['samples']} held-out rows after {len(result['epochs'])} epochs; "
-                f"{weights:,} weights, {ram:,} B of RAM and {result['stack_bytes']} B of stack, "
-                f"{result[f'learning_{unit}']:,} {unit} a lesson"
-            )
+    for board, options in LEARNERS:
+        blank = ("--epochs", 0, "--trainable", "all", "--board", board, *options.split())
+        weights = run("train", "digits", *blank, "-o", model)["weights"]
+        result = run("stream", model, "digits", "--board", board, "--learn")
+        ram = run("footprint", model, "--board", board)["measured"]["ram_bytes"]
+        unit = "cycles" if "cycles" in result else "instructions"
+        print(
+            f"{board} {options}: {result['test']['accuracy']:.2%} on "
+            f"{result['test']['samples']} held-out rows after {len(result['epochs'])} epochs; "
+            f"{weights:,} weights, {ram:,} B of RAM and {result['stack_bytes']} B of stack, "
+            f"{result[f'learning_{unit}']:,} {unit} a lesson"
+        )
 
 
 def _resident_kib(process: subprocess.Popen) -> int:
