@@ -25,6 +25,8 @@ BENCHMARKS = {
         "damaged_files",
     ),
     "docs/footprint.md": ("chip_kernels", "fashion_on_uno"),
+    "docs/serial.md": ("serial_bridge", "fuzz_frames"),
+    "docs/learning.md": ("learning nothing", "learning cost", "learning person DATA"),
     "docs/onn.md": (
         "onn_denoise DATA",
         "onn_published DATA --tasks transformation --window-epochs 20",

@@ -24,14 +24,17 @@ if [ ! -e "$arm/ready" ] || [ -n "$(find pyproject.toml -newer "$arm/ready")" ];
     .venv/bin/pip install --quiet --disable-pip-version-check --target "$arm/site" \
         --only-binary :all: --python-version "$version" --platform manylinux2014_aarch64 \
         --platform manylinux_2_27_aarch64 --platform manylinux_2_28_aarch64 . pytest hypothesis
-    rm -r "$arm/site/edgetrain" "$arm/site/firmware_gen" # the checkout is what gets tested
     touch "$arm/ready"
 fi
 
+# firmware_gen finds its boards only when installed. The kernels stay in the checkout, and cached.
+.venv/bin/pip install --quiet --disable-pip-version-check --target "$arm/site" --no-deps --upgrade .
+rm -r "$arm/site/edgetrain"
+
 cat >"$arm/python" <<END
 #!/bin/sh
-export PYTHONHOME="$arm/root/usr" PYTHONPATH="$PWD:$arm/site" OPENBLAS_NUM_THREADS=1
-exec qemu-aarch64 -cpu cortex-a72 -L "$arm/root" "$arm/root/usr/bin/python3" "\$@"
+export PYTHONHOME="$arm/root/usr" PYTHONPATH="$arm/site:$PWD" OPENBLAS_NUM_THREADS=1
+exec qemu-aarch64 -cpu cortex-a72 -L "$arm/root" "$arm/root/usr/bin/python3" -P "\$@"
 END
 chmod +x "$arm/python"
 

@@ -54,6 +54,7 @@ class Network:
             self._matrices.append(scipy.sparse.csr_array(entries, (layer.outputs, layer.inputs)))
         self.chunk_rows = max(16, _CHUNK_VALUES // max(self.spec.schema.inputs, *self.spec.widths))
 
+    @np.errstate(over="ignore")
     def scaled(self, x: np.ndarray) -> np.ndarray:
         """What the first layer reads: floats, or for int8 the codes 0 to 255."""
         if self.spec.features:
@@ -64,8 +65,7 @@ class Network:
                 return feature_codes(x, self._arrays["input.offset"], self._arrays["input.scale"])
         elif self.spec.selects_columns:
             x = x[:, self._arrays["input.column"]]
-        with np.errstate(over="ignore"):
-            values = (x.astype(_F) - self._arrays["input.offset"]) * self._arrays["input.scale"]
+        values = (x.astype(_F) - self._arrays["input.offset"]) * self._arrays["input.scale"]
         return np.clip(values + _F(0.5), 0, 255).astype(np.uint8) if self._int8 else values
 
     def layer(self, n: int, values: np.ndarray) -> np.ndarray:
@@ -81,6 +81,7 @@ class Network:
         rescaled = (sums >> self._arrays[f"layer{n}.shift"]) + bias
         return np.clip(rescaled, kind.min, kind.max).astype(kind.dtype)
 
+    @np.errstate(over="ignore", invalid="ignore")  # huge values give inf or NaN, as in C
     def sums(self, x: np.ndarray) -> np.ndarray:
         """The last layer's values, int16 for an int8 model. The first largest is the class.
 
@@ -101,11 +102,11 @@ class Network:
             inputs = inputs.astype(_F) * _F(2 * INPUT_DEVIATIONS / 255) - _F(INPUT_DEVIATIONS)
         return copies.astype(_F) * self._arrays["output.scale"][0] - inputs
 
+    @np.errstate(over="ignore", invalid="ignore")
     def outputs(self, sums: np.ndarray) -> np.ndarray:
         """Class probabilities, predictions in the target's units, or a score: over 1 is odd."""
         if self.spec.head == "anomaly":
-            with np.errstate(over="ignore"):
-                return (sums * sums).cumsum(axis=1)[:, -1:] / self._arrays["output.scale"][1]
+            return (sums * sums).cumsum(axis=1)[:, -1:] / self._arrays["output.scale"][1]
         values = sums.astype(_F) * self._arrays["output.scale"]
         if self.spec.head == "linear":
             return values + self._arrays["output.offset"]

@@ -63,7 +63,7 @@ def command(board: Board | None, as_json: bool) -> None:
     _log.info("Training into %d bytes. A first run also compiles the trainer.", _FLASH)
     with progress_bar() as progress:
         result = train(
-            rows.train, SparseOptions(method="set"), Limits(flash=_FLASH), Oversight(progress)
+            rows.train, SparseOptions(hidden=(64,)), Limits(flash=_FLASH), Oversight(progress)
         )
     figures = summary(result, evaluate(result.model, rows.test))
     _log.info("Writing it as C, building that for %s, and running every test row.", board.name)
