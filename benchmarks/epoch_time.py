@@ -7,8 +7,10 @@ with threads and with the number of weights.
 
 import argparse
 import itertools
+import operator
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -80,23 +82,26 @@ def beside_peers(x: np.ndarray, y: np.ndarray, rounds: int) -> None:
 
 def growth(x: np.ndarray, y: np.ndarray, rounds: int) -> None:
     x, y = x[: ROWS_AT_BATCH[128]], y[: ROWS_AT_BATCH[128]]
+    pool, pair = ThreadPoolExecutor(2), [epochs_of(make_trainer(x, y, 128)) for _ in range(2)]
     epochs = {
         "base": epochs_of(make_trainer(x, y, 128)),
         "threads": epochs_of(make_trainer(x, y, 128, threads=2)),
+        "apart": lambda: list(pool.map(operator.call, pair)),
         "weights": epochs_of(make_trainer(x, y, 128, 10 * WEIGHTS)),
     }
     for method in ("set", "sf2sf-rand", "sf2sf-ba", "sf2sf-5", "sf2sw", "sw2sw"):
         epochs[method] = lambda t=make_trainer(x, y, 128, method=method): t.rewire(1)  # noqa: B008
-    base, threads, weights, *rewirings = median_seconds(epochs, 3 * rounds).values()
+    base, threads, apart, weights, *rewirings = median_seconds(epochs, 3 * rounds).values()
     share = max(rewirings) / (2 * base)  # an epoch here is 50 steps
     print(f"\nAt batch 128, two threads are {base / threads:.2f}x as fast as one.")
+    print(f"Two trainers that share nothing reach {2 * base / apart:.2f}x.")
     print(f"Ten times the weights take {weights / base:.1f}x the time.")
     print(f"The slowest rewiring takes {max(rewirings) * 1e3:.1f} ms, {share:.1%} of 100 steps.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=7)
     rounds = parser.parse_args().rounds
     x, y = read_data(FASHION_MNIST).train.read(0, max(ROWS_AT_BATCH.values()))
     labels = y[:, 0].astype(int)

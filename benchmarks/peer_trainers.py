@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse
 
-RATE, MOMENTUM = 0.01, 0.9
+RATE, MOMENTUM = 0.001, 0.9  # at 0.01, the dense peers diverge at batch 2
 Epoch = Callable[[], object]
 
 

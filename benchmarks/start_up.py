@@ -11,12 +11,12 @@ TRAIN = "train digits -o model"
 
 
 def measure(command: str, folder: str) -> tuple[float, float]:
-    """Seconds and MiB. The kernels' cache is in `folder`."""
+    """Seconds and MiB. Bytecode is kept, as on any installation; compiled kernels in `folder`."""
     start = time.perf_counter()
     process = subprocess.Popen(
         [sys.executable, "-m", "edgetrain", *command.split()],
         cwd=folder,
-        env=os.environ | {"NUMBA_CACHE_DIR": folder},
+        env=os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )

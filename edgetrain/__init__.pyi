@@ -37,6 +37,9 @@ from .interop.onnx_export import export_onnx as export_onnx
 from .interop.onnx_import import import_onnx as import_onnx
 from .learning.convert import make_trainable as make_trainable
 from .learning.options import LearningOptions as LearningOptions
+from .learning.state import chip_state as chip_state
+from .learning.state import with_chip_state as with_chip_state
+from .learning.twin import Twin as Twin
 from .memory.limits import Limits as Limits
 from .model.file import load_model as load_model
 from .model.file import save_model as save_model

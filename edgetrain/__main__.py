@@ -1,5 +1,7 @@
 """The process around a command line."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -11,6 +13,9 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Unwind on SIGTERM too, so that emulators stop and temporary files go.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    # numba's import makes a heap of objects that never die; searching it takes a tenth of a run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         from edgetrain.cli.main import run  # a second on a small Pi, and so open to Ctrl-C
 

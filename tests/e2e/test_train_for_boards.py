@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from edgetrain.memory.limits import Limits
-from firmware_gen.board import load_board
+from firmware_gen.board import Extras, load_board
 from firmware_gen.fit import board_limits
 from tests.chips import MICROCONTROLLERS, ready_board
 
@@ -45,10 +45,10 @@ def test_a_model_that_fills_the_uno_still_runs(cli, precision):
 
 def test_a_board_sets_limits_and_tighter_ones_stand():
     uno, pi = load_board("arduino-uno"), load_board("pi-zero-2w")
-    room = board_limits(uno, Limits(), (0, 0))
-    assert board_limits(uno, Limits(5, 2000, 10**6), (0, 0)) == Limits(5, 2000, room.ram)
-    assert board_limits(pi, Limits(), (0, 0)) == Limits(budget=128 << 20)
-    assert board_limits(load_board("host"), Limits(), (0, 0)) == Limits()
+    room = board_limits(uno, Limits(), Extras())
+    assert board_limits(uno, Limits(5, 2000, 10**6), Extras()) == Limits(5, 2000, room.ram)
+    assert board_limits(pi, Limits(), Extras()) == Limits(budget=128 << 20)
+    assert board_limits(load_board("host"), Limits(), Extras()) == Limits()
 
 
 def test_the_demo_falls_back_to_this_machine(cli, monkeypatch):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.sources import from_arrays
+from edgetrain.memory.chip import for_chip
 from edgetrain.memory.limits import Limits
 from edgetrain.model.feature_spec import GROUPS
 from edgetrain.model.schema import Window
@@ -75,7 +76,7 @@ def test_samples_pushed_one_by_one(tmp_path_factory, window, channels, task, pre
 @pytest.mark.parametrize("window", [Window(203, 30), Window(200, 300)])
 def test_merged_samples(tmp_path, window):
     model = windowed_model(window, 2, "classify", "int8", ram=250)
-    assert model.spec.features.merge == 5
+    assert model.spec.features.merge > 1 and for_chip(model)[1].size("ram") <= 250
     assert_pushing_gives_pythons_outputs(model, tmp_path)
 
 
