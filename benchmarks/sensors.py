@@ -51,7 +51,7 @@ def main() -> None:
         for board in WAND_BOARDS:
             model = scratch / "wand.safetensors"
             trained = run("train", wand, "--flash", "8KiB", "--board", board, "-o", model)
-            checked = run("verify", model, wand, "--board", board)
+            checked = run("verify", model, wand, "--board", board, "--limit", 200)
             unit = "cycles" if "cycles" in checked else "instructions"
             print(
                 f"| {board} | {trained['test']['accuracy']:.3f} | {trained['flash_bytes']:,} "

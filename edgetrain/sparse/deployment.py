@@ -31,6 +31,7 @@ _SAMPLE_HEADROOM = 4
 _FALSE_ALARMS = 0.01
 _MOST_RANGES = 1000
 _LEAST_STORED = 16
+_LONGEST_RUN = 8  # windows; only the outer ones can share samples with training
 _FEATURE_ARRAYS = ("channel.offset", "channel.scale", "input.column")
 
 
@@ -65,6 +66,15 @@ def _normal_rows(data: Dataset) -> Dataset:
     return normal
 
 
+def _for_threshold(normal: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+    """Holds out a quarter. Of recordings that is every fourth short run of windows: holding out
+    whole ones would leave some normal states unlearnt, to be flagged for ever after."""
+    if not normal.schema.window:
+        return split(normal, 0.25, seed)
+    run = min(_LONGEST_RUN, max(1, len(normal) // 32))
+    return normal.partition(lambda start, stop: (np.arange(start, stop) // run + seed % 4) % 4 == 0)
+
+
 class Deployment:
     data: Dataset  # for the trainer
     scaling: Scaling
@@ -87,7 +97,7 @@ class Deployment:
         if options.false_alarms and not self.is_anomaly:
             raise OptionError("--false-alarms needs --task anomaly; add that, or leave it out")
         if self.is_anomaly:
-            data, self._calibration = split(_normal_rows(data), 0.25, options.seed)
+            data, self._calibration = _for_threshold(_normal_rows(data), options.seed)
             if len(data) < 4 or not self._calibration:
                 raise DataError("there is too little normal data to learn from and set a threshold")
         self._schema = data.schema

@@ -25,6 +25,7 @@ _PAPER: dict[str, Any] = {
     "loss": "squared",
     "optimizer": "sgd",
     "learning_rate": 0.01,
+    "epochs": 500,
     "schedule": "constant",
     "batch_size": 2,
     "weight_decay": 0.0,
@@ -33,6 +34,8 @@ _PAPER: dict[str, Any] = {
     "rewire_every": EVERY_EPOCH,
     "regrow": "random",
 }
+# Its text gives the rate as 0.01 and its table as 0.001. Millions of steps at 0.01 end in collapse.
+_PAPER_FOR_MANY_ROWS = {"epochs": 100, "learning_rate": 0.001}
 _PAPER_EPSILON = 20.0
 
 _RANGES: dict[str, tuple[float, float]] = {
@@ -125,7 +128,7 @@ class SparseOptions(msgspec.Struct, frozen=True, kw_only=True):
         """Fills in the preset's values for the options that were not given."""
         if not self.preset:
             return self
-        values = {**_PAPER, "epochs": 500 if rows < 10_000 else 100, **self.given()}
+        values = _PAPER | (_PAPER_FOR_MANY_ROWS if rows >= 10_000 else {}) | self.given()
         if not self.weights:
             values.setdefault("epsilon", _PAPER_EPSILON)
         if self.method == "auto":
