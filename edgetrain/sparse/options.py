@@ -35,7 +35,7 @@ _PAPER: dict[str, Any] = {
     "regrow": "random",
 }
 # Its text gives the rate as 0.01 and its table as 0.001. Millions of steps at 0.01 end in collapse.
-_PAPER_FOR_MANY_ROWS = {"epochs": 100, "learning_rate": 0.001}
+_PAPER_FOR_MANY_ROWS: dict[str, Any] = {"epochs": 100, "learning_rate": 0.001}
 _PAPER_EPSILON = 20.0
 
 _RANGES: dict[str, tuple[float, float]] = {

@@ -106,13 +106,18 @@ def test_an_ignored_label_marks_no_anomalies(cli):
 
 
 def test_every_normal_state_of_a_recording_is_learnt(cli):
-    """Eight speeds, one after another: none may be left to the threshold alone."""
+    """Eight speeds in turn: an unlearnt one would lift the threshold over every small fault."""
     rng, speed = np.random.default_rng(0), np.arange(8).repeat(1280)
     levels = rng.normal(0, 3, (8, 3))[speed]
-    for name in ("first.csv", "again.csv"):
-        rows = levels + rng.normal(0, 0.3, levels.shape)
+    faults = rng.choice([-1, 1], (320, 3)).repeat(32, axis=0)
+    for name, shift in (("first.csv", 0), ("again.csv", 0), ("faulty.csv", faults)):
+        rows = levels + shift + rng.normal(0, 0.3, levels.shape)
         np.savetxt(name, rows, "%.2f", ",", header="x,y,z", comments="")
     how = "--task", "anomaly", "--window", 32, "--hop", 32, "--features", "mean"
     cli("train", "first.csv", "--test-fraction", 0, *how, "--hidden", "32,2,32", "-o", "m")
-    scores = np.reshape(cli.json("predict", "m", "again.csv")["outputs"], (8, -1))
-    assert 0.01 < np.median(scores, axis=1).min() <= np.median(scores, axis=1).max() < 1
+
+    def flagged(name):
+        return np.mean(np.array(cli.json("predict", "m", name)["outputs"]) > 1)
+
+    assert flagged("again.csv") < 0.05
+    assert flagged("faulty.csv") > 0.8
