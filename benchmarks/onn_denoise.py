@@ -6,30 +6,26 @@ FOLDER holds natural60.npz (`images`: 1,000 of 60x60). The first 100 pictures tr
 tune the filters; the other 900 score them, all with the same noise.
 """
 
-import json
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
+from benchmarks.command_line import run
 from benchmarks.published_data import find_file
-from edgetrain.bridge.device import connect
 from edgetrain.data.pictures import from_array
 from edgetrain.data.pictures_paired import Noise, Pair, with_noise
 from edgetrain.model.file import load_model
 from edgetrain.onn.inference import Predictor
 from edgetrain.report.terminal import print_table
 from firmware_gen.board import load_board
-from firmware_gen.emulator import emulated
+from firmware_gen.devices import device_for
 from firmware_gen.onn import run_picture
-from firmware_gen.project import built
+from firmware_gen.verify import mean_cost
 
 BOARD, PICTURES_ON_BOARD = "mps2-an386", 5
 
@@ -65,25 +61,15 @@ def snr(function: Filter, pairs: Sequence[Pair]) -> float:
     return float(np.mean(scores))
 
 
-def edgetrain(*arguments: object) -> dict[str, Any]:
-    command = [sys.executable, "-m", "edgetrain", *map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-
-
 def report_board(path: Path, pairs: Sequence[Pair]) -> None:
     model, board, differences = load_model(path), load_board(BOARD), []
-    with (
-        built(model, board) as firmware,
-        emulated(board, firmware) as emulation,
-        connect(emulation.port, timeout=60) as device,
-    ):
+    with device_for(model, board, timeout=60) as device:
         for noisy, _ in (pair.load(1, 1) for pair in pairs[:PICTURES_ON_BOARD]):
             found = run_picture(device, model.spec, noisy)
             differences.append(np.abs(found - 255 * Predictor(model).brightness(noisy)).max())
-    instructions = device.network_ticks / board.emulator.ticks_per_instruction / len(differences)
-    print(f"{instructions:,.0f} instructions a picture")
+    print(f"A picture takes {mean_cost(device, board)}")
     print(f"Emulated {BOARD}: largest difference from Python {max(differences):.1e} of 255")
-    print(edgetrain("footprint", path, "--board", BOARD)["measured"], "\n")
+    print(run("footprint", path, "--board", BOARD)["measured"], "\n")
 
 
 def main() -> None:
@@ -96,17 +82,15 @@ def main() -> None:
             seen, unseen = (
                 with_noise(from_array(part), Noise.parse(noise)) for part in np.split(images, [100])
             )
-            started = time.perf_counter()
             options = ("--noise", noise, "--test", test, "--budget", "8MiB", "-o", model)
-            result = edgetrain("onn", "train", train, *options)
-            seconds = time.perf_counter() - started
+            result = run("onn", "train", train, *options)
             rows = [("no filter", snr(np.asarray, unseen))]
             for title, settings in filters.items():
                 rows.append((title, snr(max(settings, key=partial(snr, pairs=seen)), unseen)))
             rows.append((f"edgetrain, {result['weights']:,} weights", result["test"]["snr_db"]))
             print_table((noise, "Test SNR, dB"), [(title, f"{db:.2f}") for title, db in rows])
             print(
-                f"{result['seconds']:.1f} s of training ({seconds:.1f} s for the whole command) in "
+                f"{result['wall_seconds']:.0f} s for the whole command, in "
                 f"{result['training_bytes']:,} B; {result['flash_bytes']:,} B of flash, "
                 f"{result['ram_bytes']:,} B of RAM\n"
             )

@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,20 @@ def write_fan_tables(source: Path, folder: Path) -> None:
         np.savetxt(folder / f"{name}.csv", table, "%g", ",", header="label,x,y,z", comments="")
 
 
+def watch_folds(source: Path, folder: Path) -> Iterator[tuple[object, ...]]:
+    """Five pairs of people, each the test in its turn."""
+    watch = dict(np.load(source))
+    lengths = np.diff(watch["offsets"])
+    for people in np.unique(watch["subject"]).reshape(5, 2):
+        tested = np.isin(watch["subject"], people)
+        for name, chosen in (("others", ~tested), ("pair", tested)):
+            part = {key: watch[key][chosen] for key in ("label", "subject", "side")}
+            part["samples"] = watch["samples"][chosen.repeat(lengths)]
+            part["offsets"] = np.r_[0, lengths[chosen].cumsum()]
+            np.savez(folder / f"{name}.npz", **watch | part)
+        yield folder / "others.npz", "--test", folder / "pair.npz", "--group", "subject"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="searched for the three data sets")
@@ -38,11 +53,13 @@ def main() -> None:
     def scores(key: str, seeds: int, *arguments: object) -> list[float]:
         return [run_train(*arguments, "--seed", seed)["test"][key] for seed in range(seeds)]
 
-    print("| Task | Mean | Over the seeds |\n|---|---|---|")
+    print("| Task | Mean | Range |\n|---|---|---|")
     show("Wand accuracy in 8 KiB, 3 seeds", scores("accuracy", 3, wand, "--flash", "8KiB"))
-    show("Watch accuracy by subject, 10 seeds", scores("accuracy", 10, watch, "--group", "subject"))
+    show("Watch accuracy, 10 random splits", scores("accuracy", 10, watch, "--group", "subject"))
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
+        folds = [scores("accuracy", 1, *fold)[0] for fold in watch_folds(watch, scratch)]
+        show("Watch accuracy, 5 folds", folds)
         write_fan_tables(find_file(folder, "accelerometer.csv"), scratch)
         fan = (scratch / "normal.csv", "--test", scratch / "test.csv", "--task", "anomaly")
         fan += ("--window", 100, "--hop", 100, "--flash", "4KiB")
