@@ -65,6 +65,7 @@ def beside_peers(x: np.ndarray, y: np.ndarray, rounds: int) -> None:
     print("| Batch | edgetrain, ns per weight and row | SciPy CSR | PyTorch | scikit-learn |")
     print("|---|---|---|---|---|")
     links = [layer.weights for layer in layers_by_count(WIDTHS, WEIGHTS)]
+    x = x[: max(ROWS_AT_BATCH.values())]
     scaled = ((x - x.mean(axis=0)) / x.std()).astype(np.float32)
     for batch, rows in ROWS_AT_BATCH.items():
         peer = scaled[:rows], y[:rows], WIDTHS
@@ -99,14 +100,22 @@ def growth(x: np.ndarray, y: np.ndarray, rounds: int) -> None:
     print(f"The slowest rewiring takes {max(rewirings) * 1e3:.1f} ms, {share:.1%} of 100 steps.")
 
 
+def threads_on_all_rows(x: np.ndarray, y: np.ndarray, rounds: int) -> None:
+    """Rewiring is serial and comes once an epoch, so a short epoch weighs it more."""
+    epochs = {str(n): epochs_of(make_trainer(x, y, 128, threads=n)) for n in (1, 2)}
+    one, two = median_seconds(epochs, 3 * rounds).values()
+    print(f"With epochs of all {len(x):,} rows, two threads are {one / two:.2f}x as fast as one.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
     rounds = parser.parse_args().rounds
-    x, y = read_data(FASHION_MNIST).train.read(0, max(ROWS_AT_BATCH.values()))
+    x, y = read_data(FASHION_MNIST).train.read(0, 60_000)
     labels = y[:, 0].astype(int)
     beside_peers(x, labels, rounds)
     growth(x, labels, rounds)
+    threads_on_all_rows(x, labels, rounds)
 
 
 if __name__ == "__main__":

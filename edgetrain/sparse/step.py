@@ -11,6 +11,7 @@ from edgetrain.training.jit import inline, kernel
 from edgetrain.training.optimizer import Optimizer, Schedule, rate_at, update
 from edgetrain.training.rng import below
 from edgetrain.training.simd import Lanes, item, load, splat, store, total, where_greater
+from edgetrain.training.team import Member, meet
 
 SOFTMAX, SIGMOID, LINEAR = range(3)
 MASK_OFFSETS = 1024
@@ -46,6 +47,14 @@ class Worker(NamedTuple):
     rows: np.ndarray  # of the tile's samples
     importance: np.ndarray
     random: np.ndarray
+
+
+class Share(NamedTuple):
+    """The run of parameters that one thread updates."""
+
+    optimizer: Optimizer
+    start: int
+    other_gradients: np.ndarray  # [worker after the first, parameter], whole
 
 
 @inline
@@ -169,30 +178,40 @@ def add_gradient(
     return loss
 
 
+@inline
+def _gather(share: Share) -> None:
+    sums = share.optimizer.gradient
+    for gradient in share.other_gradients:
+        for n in range(len(sums)):
+            sums[n] += gradient[np.uintp(share.start + n)]
+            gradient[np.uintp(share.start + n)] = 0
+
+
 @kernel
 def train_steps(
     net: Net,
     samples: Samples,
     worker: Worker,
-    optimizer: Optimizer,
+    share: Share,
+    member: Member,
     schedule: Schedule,
     rows: np.ndarray,
     batch: int,
     step: int,
     tile: Lanes,
 ) -> float:
-    """One update for each `batch` of `rows`. Returns the loss summed over the rows."""
-    loss = 0.0
+    """One update for each `batch` of `rows`. Returns the loss summed over this member's rows.
+
+    Each member takes a fixed part of a batch, and parts are added in a fixed order.
+    """
+    loss, part = 0.0, -(-batch // member.team_size)
     for first in range(0, len(rows), batch):
         chosen = rows[first : first + batch]
-        loss += add_gradient(net, samples, worker, chosen, len(chosen), tile) * len(chosen)
-        update(optimizer, rate_at(schedule, step), step)
+        own = chosen[member.number * part :][:part]
+        loss += add_gradient(net, samples, worker, own, len(chosen), tile) * len(chosen)
+        meet(member)
+        _gather(share)
+        update(share.optimizer, rate_at(schedule, step), step)
+        meet(member)
         step += 1
     return loss
-
-
-@kernel
-def move_gradient(source: np.ndarray, target: np.ndarray) -> None:
-    for n in range(len(source)):
-        target[n] += source[n]
-        source[n] = 0

@@ -2,6 +2,7 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,11 +16,12 @@ from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.rewiring import rewire, wire, zeta_at
 from edgetrain.sparse.scaling import Scaling, balancing_weights
 from edgetrain.sparse.start import Start
-from edgetrain.sparse.step import Samples, add_gradient, move_gradient, train_steps
+from edgetrain.sparse.step import Samples, add_gradient, train_steps
 from edgetrain.training.feed import Feed
-from edgetrain.training.optimizer import Schedule, optimizer_in, rate_at, update
+from edgetrain.training.optimizer import Schedule, optimizer_in
 from edgetrain.training.rng import seed_state
 from edgetrain.training.simd import lanes
+from edgetrain.training.team import Member, together
 
 _WORK_PER_CALL = 200_000_000  # links x samples: some hundredths of a second between Ctrl-C checks
 
@@ -52,6 +54,10 @@ class Trainer:
             self.feed.x, self.feed.y, arena["x_scaling"], arena["y_scaling"], arena["class_weights"]
         )
         self._workers = [workspace.worker_in(arena, n) for n in range(recipe.threads)]
+        self._shares = [
+            workspace.share_in(arena, self.optimizer, n, recipe.threads)
+            for n in range(recipe.threads)
+        ]
         self._pool = ThreadPoolExecutor(max(1, recipe.threads - 1))  # starts threads when used
         self._tile = lanes(workspace.tile_width(recipe))
         self._interval = recipe.rewire_every or self.feed.steps_per_epoch
@@ -103,7 +109,7 @@ class Trainer:
             self.rewire(step)
         until_rewiring = self._interval - step % self._interval
         rows = self.feed.rows(step, min(self._steps_per_call, until_rewiring))
-        loss = self._train_on_threads(rows, step) if recipe.threads > 1 else self._train(rows, step)
+        loss = together(self._pool, recipe.threads, partial(self._train, rows, step))
         self.state["losses"][step // self.feed.steps_per_epoch] += min(loss / self._rows, 1e30)
         return step + math.ceil(len(rows) / recipe.batch_size), loss / len(rows)
 
@@ -113,30 +119,13 @@ class Trainer:
             for wiring in self.wirings:
                 rewire(wiring, recipe.method, zeta, recipe.regrow)
 
-    def _train(self, rows: np.ndarray, step: int) -> float:
-        fixed = self.net, self._samples, self._workers[0], self.optimizer, self.schedule
-        return train_steps(*fixed, rows, self.recipe.batch_size, step, self._tile)
+    def _train(self, rows: np.ndarray, step: int, member: Member) -> float:
+        own = self._workers[member.number], self._shares[member.number], member
+        batches = rows, self.recipe.batch_size, step, self._tile
+        return train_steps(self.net, self._samples, *own, self.schedule, *batches)
 
-    def add_gradient(self, rows: np.ndarray, batch: int, thread: int = 0) -> float:
-        return add_gradient(self.net, self._samples, self._workers[thread], rows, batch, self._tile)
-
-    def _train_on_threads(self, rows: np.ndarray, step: int) -> float:
-        """Each thread takes a fixed share of the batch, and shares are added in a fixed order."""
-        total, size = 0.0, self.recipe.batch_size
-        share = -(-size // self.recipe.threads)
-        for n, first in enumerate(range(0, len(rows), size)):
-            batch = rows[first : first + size]
-            others = [
-                self._pool.submit(self.add_gradient, batch[at : at + share], len(batch), thread)
-                for thread, at in enumerate(range(share, len(batch), share), start=1)
-            ]
-            loss = self.add_gradient(batch[:share], len(batch))
-            for other, worker in zip(others, self._workers[1:], strict=False):
-                loss += other.result()
-                move_gradient(worker.gradient, self.optimizer.gradient)
-            update(self.optimizer, rate_at(self.schedule, step + n), step + n)
-            total += loss * len(batch)
-        return total
+    def add_gradient(self, rows: np.ndarray, batch: int) -> float:
+        return add_gradient(self.net, self._samples, self._workers[0], rows, batch, self._tile)
 
     def model(self) -> Model[SparseSpec]:
         """The network as it stands, in float32."""

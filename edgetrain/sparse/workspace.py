@@ -1,5 +1,7 @@
 """The trainer's memory: its plan, and the views of the arena that the kernels take."""
 
+from typing import Any
+
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
@@ -46,13 +48,13 @@ def _buffers(recipe: Recipe, data: Dataset, rows: int) -> list[Buffer]:
         ("targets", "uint16", (most_links,), "scratch"),
         ("pairs", "uint32", (hash_slots(most_links),), "scratch"),
         ("degrees", "uint32", (max(widths[1:]),), "scratch"),
+        ("other_gradients", "float32", (recipe.threads - 1, parameters), "optimiser"),
         ("x_scaling", "float32", (data.x.width, 2), "data"),
         ("y_scaling", "float32", (data.y.width, 2), "data"),
         ("class_weights", "float32", (len(spec.schema.classes),), "data"),
     ]
     for n in range(recipe.threads):
         table += [
-            (f"worker{n}.gradient", "float32", (parameters if n else 0,), "optimiser"),
             (f"worker{n}.values", "float32", (sum(widths) * tile,), "activations"),
             (f"worker{n}.errors", "float32", (2 * max(widths[1:]) * tile,), "activations"),
             (f"worker{n}.rows", "uint32", (tile,), "scratch"),
@@ -93,8 +95,15 @@ def net_in(arena: Arena, recipe: Recipe) -> step.Net:
 
 def worker_in(arena: Arena, n: int) -> step.Worker:
     """The first worker adds straight to the optimiser's gradient."""
-    worker = step.Worker._make(arena[f"worker{n}.{name}"] for name in step.Worker._fields)
-    return worker if n else worker._replace(gradient=arena["gradient"])
+    gradient = arena["other_gradients"][n - 1] if n else arena["gradient"]
+    return step.Worker(gradient, *(arena[f"worker{n}.{name}"] for name in step.Worker._fields[1:]))
+
+
+def share_in(arena: Arena, whole: optimizer.Optimizer, n: int, threads: int) -> step.Share:
+    start, stop = (len(whole.parameters) * k // threads for k in (n, n + 1))
+    arrays: dict[str, Any] = {name: arena[name][start:stop] for name in optimizer.STATE}
+    weights = min(max(whole.weights, start), stop) - start
+    return step.Share(whole._replace(weights=weights, **arrays), start, arena["other_gradients"])
 
 
 def wirings_in(arena: Arena, recipe: Recipe) -> list[Wiring]:

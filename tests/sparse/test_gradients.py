@@ -123,7 +123,9 @@ def test_gradient_on_bytes_that_share_a_scale():
     assert_gradient_matches_differences(trainer)
 
 
-@pytest.mark.parametrize(("batch", "threads"), [(1, 1), (2, 1), (3, 1), (19, 1), (45, 1), (45, 2)])
+@pytest.mark.parametrize(
+    ("batch", "threads"), [(1, 1), (2, 1), (3, 1), (19, 1), (45, 1), (45, 2), (45, 3), (2, 5)]
+)
 @pytest.mark.parametrize("optimizer", ["sgd", "adam"])
 def test_twenty_steps_match_the_dense_reference(optimizer, batch, threads):
     rate, l1, l2, decay = 0.01, 1e-3, 1e-2, 0.1

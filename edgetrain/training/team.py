@@ -1,0 +1,62 @@
+"""Threads that stay inside a kernel for many steps, and meet there.
+
+Waking a thread from Python for each step would cost a tenth of a large step.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from edgetrain.training.jit import inline
+from edgetrain.training.vector_type import Typed
+
+_DISBANDED = 1 << 62
+_give_way = types.ExternalFunction("sched_yield", types.intc())
+
+
+class Member(NamedTuple):
+    number: int
+    team_size: int
+    arrivals: np.ndarray  # one int64, shared: how often any member has come to a meeting
+
+
+@intrinsic
+def _add_atomically(_typing: Any, array: Any, amount: Any) -> Typed:
+    """Adds to array[0] and returns what it was. Earlier writes become visible to all threads."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        place = context.make_array(array)(context, builder, args[0]).data
+        return builder.atomic_rmw("add", place, args[1], "seq_cst")
+
+    return types.int64(array, types.int64), generate
+
+
+@inline
+def meet(member: Member) -> None:
+    """Returns when every member has called it as often."""
+    if member.team_size > 1:
+        before = _add_atomically(member.arrivals, 1)
+        complete = min(_DISBANDED, before - before % member.team_size + member.team_size)
+        while _add_atomically(member.arrivals, 0) < complete:
+            _give_way()  # there may be more threads than free cores
+
+
+def together(pool: Executor, size: int, work: Callable[[Member], float]) -> float:
+    """The sum of `work` over `size` members: this thread, and the others in `pool`."""
+    arrivals = np.zeros(1, np.int64)
+
+    def join(number: int) -> float:
+        try:
+            return work(Member(number, size, arrivals))
+        finally:  # nobody may wait for a member that has failed
+            arrivals[0] = _DISBANDED
+
+    try:
+        others = [pool.submit(join, number) for number in range(1, size)]
+        return sum((other.result() for other in others), join(0))
+    finally:
+        arrivals[0] = _DISBANDED
