@@ -14,6 +14,7 @@ from edgetrain.model.schema import MAX_CLASSES, Task
 
 _log = logging.getLogger(__name__)
 _FEW_VALUES = 20
+_LARGEST = float(np.finfo(np.float32).max)  # against a float32, a larger number would overflow
 
 
 def _parse(value: object) -> tuple[str, float]:
@@ -24,7 +25,7 @@ def _parse(value: object) -> tuple[str, float]:
         number = math.nan if "_" in text else float(text)
     except ValueError:
         number = math.nan
-    if not abs(number) < np.finfo(np.float32).max:
+    if not abs(number) < _LARGEST:
         return text, math.nan
     return (str(int(number)) if number.is_integer() and abs(number) < 2**53 else text), number
 

@@ -109,6 +109,10 @@ def test_numeric_labels_have_one_spelling_and_sort_by_value(read):
     assert read("x,y\n" + "1,10\n2,2.0\n3,2\n4,-1\n" * 2).schema.classes == ("-1", "2", "10")
 
 
+def test_a_label_beyond_float32_is_text(read):
+    assert read("x,y\n" + "1,-1e300\n2,3\n" * 2).schema.classes == ("3", "-1e300")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
