@@ -14,7 +14,9 @@ BENCHMARKS = {
         "byte_savers",
         "small_tables DATA",
         "published_table DATA --sets lung_discrete TOX_171 --runs 5",
-        "published_table DATA --sets Fashion-MNIST --methods sf2sf-rand --runs 1",
+        "published_table DATA --sets COIL20 --runs 3",
+        "published_table DATA --sets Fashion-MNIST --runs 1"
+        " --methods sf2sf-rand set sf2sf-ba sf2sf-5",
         "sensors DATA",
         "onnx_samples DATA",
         "epoch_time",

@@ -6,12 +6,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from benchmarks.command_line import run, run_train
 from benchmarks.published_data import find_file
 
 WAND_BOARDS = ("netduino-plus-2", "microbit", "arduino-uno")
 FAN_RECORDINGS, FAN_SAMPLES, BALANCED = 51, 3000, 3
+
+Pairs = list[tuple[int, int]]
+WATCH_PAIRS = {  # with ten people, the score depends much on who is held out together
+    "GroupKFold's folds": [(1, 4), (2, 3), (6, 7), (8, 10), (5, 9)],
+    "consecutive folds": [(1, 2), (3, 4), (5, 6), (7, 8), (9, 10)],
+}
 
 
 def show(name: str, scores: list[float]) -> None:
@@ -30,11 +40,25 @@ def write_fan_tables(source: Path, folder: Path) -> None:
         np.savetxt(folder / f"{name}.csv", table, "%g", ",", header="label,x,y,z", comments="")
 
 
-def watch_folds(source: Path, folder: Path) -> Iterator[tuple[object, ...]]:
-    """Five pairs of people, each the test in its turn."""
+def peer_on_watch(source: Path, pairs: Pairs) -> list[float]:
+    """scikit-learn's MLP of 32 neurons, on statistics of windows of 100 at a hop of 50."""
+    watch = dict(np.load(source))
+    takes = np.split(watch["samples"], watch["offsets"][1:-1])
+    cut = [sliding_window_view(take, 100, axis=0)[::50] for take in takes]
+    y, subject = (watch[key].repeat([len(c) for c in cut]) for key in ("label", "subject"))
+    w = np.concatenate(cut)
+    x = np.hstack([w.mean(2), w.std(2), w.min(2), w.max(2), np.abs(np.diff(w)).mean(2)])
+    mlp = MLPClassifier((32,), learning_rate_init=0.003, random_state=0)
+    peer = make_pipeline(StandardScaler(), mlp)
+    tests = (np.isin(subject, people) for people in pairs)
+    return [peer.fit(x[~test], y[~test]).score(x[test], y[test]) for test in tests]
+
+
+def watch_folds(source: Path, pairs: Pairs, folder: Path) -> Iterator[tuple[object, ...]]:
+    """Each pair of people is the test in its turn."""
     watch = dict(np.load(source))
     lengths = np.diff(watch["offsets"])
-    for people in np.unique(watch["subject"]).reshape(5, 2):
+    for people in pairs:
         tested = np.isin(watch["subject"], people)
         for name, chosen in (("others", ~tested), ("pair", tested)):
             part = {key: watch[key][chosen] for key in ("label", "subject", "side")}
@@ -58,8 +82,10 @@ def main() -> None:
     show("Watch accuracy, 10 random splits", scores("accuracy", 10, watch, "--group", "subject"))
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        folds = [scores("accuracy", 1, *fold)[0] for fold in watch_folds(watch, scratch)]
-        show("Watch accuracy, 5 folds", folds)
+        for pairing, pairs in WATCH_PAIRS.items():
+            folds = [scores("accuracy", 3, *fold) for fold in watch_folds(watch, pairs, scratch)]
+            show(f"Watch accuracy, {pairing}, 3 seeds", list(np.mean(folds, axis=1)))
+            show(f"scikit-learn's MLP, {pairing}", peer_on_watch(watch, pairs))
         write_fan_tables(find_file(folder, "accelerometer.csv"), scratch)
         fan = (scratch / "normal.csv", "--test", scratch / "test.csv", "--task", "anomaly")
         fan += ("--window", 100, "--hop", 100, "--flash", "4KiB")
