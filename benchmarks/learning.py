@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.command_line import run
-from benchmarks.published_data import FASHION_MNIST, find_file
+from benchmarks.published_data import FASHION_MNIST, find_file, write_recordings
 from edgetrain.data.prepare import Prepared, prepare
 from edgetrain.memory.chip import for_chip
 from edgetrain.model.file import load_model
@@ -95,14 +95,6 @@ def windows(recording: np.ndarray, hop: int) -> list[np.ndarray]:
     return [recording[start : start + WINDOW].ravel() for start in starts]
 
 
-def write_without(watch: dict[str, np.ndarray], subject: int, path: Path) -> None:
-    others, lengths = watch["subject"] != subject, np.diff(watch["offsets"])
-    arrays = {name: watch[name][others] for name in ("label", "subject", "side")}
-    arrays["samples"] = watch["samples"][np.repeat(others, lengths)]
-    arrays["offsets"] = np.append(0, lengths[others].cumsum())
-    np.savez(path, **watch | arrays)
-
-
 def before_and_after(
     model: Model, watch: dict[str, np.ndarray], subject: int, hop: int
 ) -> np.ndarray:
@@ -134,7 +126,8 @@ def personal(folder: Path) -> None:
         results: dict[int, list[np.ndarray]] = {hop: [] for hop in TEACHING_HOPS}
         for subject in np.unique(watch["subject"]):
             with tempfile.TemporaryDirectory() as scratch:
-                write_without(watch, subject, path := Path(scratch, "others.npz"))
+                path = Path(scratch, "others.npz")
+                write_recordings(watch, watch["subject"] != subject, path)
                 model = trained(path, f"{common} --hidden 32 --trainable {options}")
             for hop, found in results.items():
                 found.append(before_and_after(model, watch, subject, hop))

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.sources import read_data
 
@@ -18,3 +20,12 @@ def find_file(folder: Path, name: str) -> Path:
 
 def find_data(folder: Path, name: str) -> Dataset:
     return read_data(find_file(folder, name)).train
+
+
+def write_recordings(watch: dict[str, np.ndarray], chosen: np.ndarray, path: Path) -> None:
+    """Saves the recordings of the watch set for which `chosen` is true."""
+    lengths = np.diff(watch["offsets"])
+    arrays = {name: watch[name][chosen] for name in ("label", "subject", "side")}
+    arrays["samples"] = watch["samples"][np.repeat(chosen, lengths)]
+    arrays["offsets"] = np.append(0, lengths[chosen].cumsum())
+    np.savez(path, **watch | arrays)

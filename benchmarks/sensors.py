@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.command_line import run, run_train
-from benchmarks.published_data import find_file
+from benchmarks.published_data import find_file, write_recordings
 
 WAND_BOARDS = ("netduino-plus-2", "microbit", "arduino-uno")
 FAN_RECORDINGS, FAN_SAMPLES, BALANCED = 51, 3000, 3
@@ -57,14 +57,10 @@ def peer_on_watch(source: Path, pairs: Pairs) -> list[float]:
 def watch_folds(source: Path, pairs: Pairs, folder: Path) -> Iterator[tuple[object, ...]]:
     """Each pair of people is the test in its turn."""
     watch = dict(np.load(source))
-    lengths = np.diff(watch["offsets"])
     for people in pairs:
         tested = np.isin(watch["subject"], people)
-        for name, chosen in (("others", ~tested), ("pair", tested)):
-            part = {key: watch[key][chosen] for key in ("label", "subject", "side")}
-            part["samples"] = watch["samples"][chosen.repeat(lengths)]
-            part["offsets"] = np.r_[0, lengths[chosen].cumsum()]
-            np.savez(folder / f"{name}.npz", **watch | part)
+        write_recordings(watch, ~tested, folder / "others.npz")
+        write_recordings(watch, tested, folder / "pair.npz")
         yield folder / "others.npz", "--test", folder / "pair.npz", "--group", "subject"
 
 
