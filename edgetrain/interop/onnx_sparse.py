@@ -31,8 +31,10 @@ def _codes(graph: Graph, values: str) -> str:
 def _int8_layer(graph: Graph, model: Model[SparseSpec], n: int, values: str) -> str:
     """The chip's shift rounds down, which QuantizeLinear alone would not."""
     steps = np.float32(0.5) ** model.arrays[f"layer{n}.shift"]
-    matrix = model.spec.matrix(model.arrays, n)
-    weights = graph("DequantizeLinear", matrix, steps, np.zeros(len(steps), np.int8), axis=0)
+    # Unsigned: on x86 without VNNI, onnxruntime clips pairs of uint8 x int8 products to 16 bits.
+    zeros = np.full(len(steps), 128, np.uint8)
+    matrix = (model.spec.matrix(model.arrays, n).astype(np.int16) + zeros[:, None]).astype(np.uint8)
+    weights = graph("DequantizeLinear", matrix, steps, zeros, axis=0)
     sums = graph("Floor", graph("Gemm", values, weights, transB=1))
     sums = graph("Add", sums, model.arrays[f"layer{n}.bias"].astype(np.float32))
     is_last = n == len(model.spec.layers) - 1

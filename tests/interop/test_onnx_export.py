@@ -47,6 +47,14 @@ def test_a_sparse_model_runs_in_onnxruntime_and_comes_back_whole(
         np.testing.assert_array_equal(*wirings)
 
 
+def test_int8_weights_are_stored_unsigned(tmp_path):
+    """Signed ones go wrong only on some processors, so the outputs alone may not show it."""
+    model = random_model([30, 20, 4], 0.6, "int8", "linear", False)
+    export_onnx(model, tmp_path / "m.onnx")
+    constants = map(onnx.numpy_helper.to_array, onnx.load(tmp_path / "m.onnx").graph.initializer)
+    assert [each.dtype for each in constants if each.ndim == 2] == [np.uint8, np.uint8]
+
+
 @given(specs(limiter=st.booleans(), scaling=st.sampled_from(["fixed", "per-picture"])))
 def test_an_onn_runs_in_onnxruntime(spec):
     model, picture = networks.random_model(spec), networks.random_pixels(spec) / np.float32(255)
