@@ -1,8 +1,5 @@
 BIN := .venv/bin
 
-# setup.sh leaves bytecode to the first import.
-unexport PYTHONDONTWRITEBYTECODE
-
 .PHONY: demo test test-arm bench lint setup
 
 demo:

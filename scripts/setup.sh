@@ -45,8 +45,7 @@ stamp=".venv/ready-for-$1"
 if [ ! -e "$stamp" ] || [ -n "$(find pyproject.toml -newer "$stamp")" ]; then
     echo "Installing edgetrain and its Python dependencies into .venv"
     python3 -m venv .venv
-    # Compiling every module would double the time, and few of them are ever imported.
-    .venv/bin/pip install --quiet --no-compile --disable-pip-version-check --editable "$target"
+    .venv/bin/pip install --quiet --disable-pip-version-check --editable "$target"
     touch "$stamp"
 fi
 
