@@ -12,6 +12,7 @@ from edgetrain.model.sparse_spec import INPUT_DEVIATIONS, Activation, SparseSpec
 
 NOTES_KEY = "edgetrain"
 _MOST_PAIRS = 1 << 28  # a file holds 2 GiB
+_ZERO_POINT = 128
 _HEADS = {"softmax": "Softmax", "log-softmax": "LogSoftmax", "sigmoid": "Sigmoid"}
 
 
@@ -32,9 +33,9 @@ def _int8_layer(graph: Graph, model: Model[SparseSpec], n: int, values: str) -> 
     """The chip's shift rounds down, which QuantizeLinear alone would not."""
     steps = np.float32(0.5) ** model.arrays[f"layer{n}.shift"]
     # Unsigned: on x86 without VNNI, onnxruntime clips pairs of uint8 x int8 products to 16 bits.
-    zeros = np.full(len(steps), 128, np.uint8)
-    matrix = (model.spec.matrix(model.arrays, n).astype(np.int16) + zeros[:, None]).astype(np.uint8)
-    weights = graph("DequantizeLinear", matrix, steps, zeros, axis=0)
+    matrix = (model.spec.matrix(model.arrays, n).astype(np.int16) + _ZERO_POINT).astype(np.uint8)
+    zero_points = np.full(len(steps), _ZERO_POINT, np.uint8)
+    weights = graph("DequantizeLinear", matrix, steps, zero_points, axis=0)
     sums = graph("Floor", graph("Gemm", values, weights, transB=1))
     sums = graph("Add", sums, model.arrays[f"layer{n}.bias"].astype(np.float32))
     is_last = n == len(model.spec.layers) - 1
