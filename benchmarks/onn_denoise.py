@@ -17,8 +17,8 @@ from scipy import ndimage
 
 from benchmarks.command_line import run
 from benchmarks.published_data import find_file
-from edgetrain.data.pictures import from_array
-from edgetrain.data.pictures_paired import Noise, Pair, with_noise
+from edgetrain.data.pictures.files import from_array
+from edgetrain.data.pictures.paired import Noise, Pair, with_noise
 from edgetrain.model.file import load_model
 from edgetrain.onn.inference import Predictor
 from edgetrain.report.terminal import print_table

@@ -20,8 +20,8 @@ import msgspec
 import numpy as np
 
 from benchmarks.published_data import find_file
-from edgetrain.data.pictures import from_array, read_pictures
-from edgetrain.data.pictures_paired import Noise, Pair, paired, read_pairs, with_noise
+from edgetrain.data.pictures.files import from_array, read_pictures
+from edgetrain.data.pictures.paired import Noise, Pair, paired, read_pairs, with_noise
 from edgetrain.errors import DivergedError
 from edgetrain.model.model import Model
 from edgetrain.onn.inference import evaluate

@@ -25,8 +25,8 @@ from .chips import push as push
 from .chips import verify as verify
 from .data.dataset import Dataset as Dataset
 from .data.options import ReadOptions as ReadOptions
-from .data.pictures_paired import Noise as Noise
-from .data.pictures_paired import read_pairs as read_pairs
+from .data.pictures.paired import Noise as Noise
+from .data.pictures.paired import read_pairs as read_pairs
 from .data.prepare import prepare as prepare
 from .data.sources import from_arrays as from_arrays
 from .data.sources import read_data as read_data

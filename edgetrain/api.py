@@ -8,8 +8,8 @@ import numpy as np
 
 from edgetrain.data.continuation import require_sparse
 from edgetrain.data.dataset import Dataset
-from edgetrain.data.pictures import from_array
-from edgetrain.data.pictures_paired import Pair, load_as
+from edgetrain.data.pictures.files import from_array
+from edgetrain.data.pictures.paired import Pair, load_as
 from edgetrain.data.sources import from_arrays
 from edgetrain.errors import OptionError
 from edgetrain.learning.options import LearningOptions

@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from edgetrain.data.options import ReadOptions
-from edgetrain.data.pictures import Picture, read_pictures, write_png
-from edgetrain.data.pictures_paired import Noise, Pair, load_as, own_parts, pictures_in, read_pairs
+from edgetrain.data.pictures.files import Picture, read_pictures, write_png
+from edgetrain.data.pictures.paired import Noise, Pair, load_as, own_parts, pictures_in, read_pairs
 from edgetrain.errors import DataError, OptionError
 from edgetrain.files import check_distinct, check_writable
 from edgetrain.model.model import Model

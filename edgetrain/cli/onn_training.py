@@ -6,7 +6,7 @@ from typing import Any
 from edgetrain.api import train_onn
 from edgetrain.cli.onn_family import check_not_among, check_picture_output, draw_contact_sheet
 from edgetrain.cli.training import cost_fields, overseen, summary
-from edgetrain.data.pictures_paired import (
+from edgetrain.data.pictures.paired import (
     Noise,
     Pair,
     own_parts,

@@ -6,9 +6,9 @@ import numpy as np
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.labels import Labels
+from edgetrain.data.recordings.timeline import Timeline
 from edgetrain.data.row_file import RowFile
 from edgetrain.data.rows import Rows
-from edgetrain.data.timeline import Timeline
 from edgetrain.errors import DataError
 from edgetrain.model.schema import MAX_WIDTH, Schema, Task
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edgetrain.data.column_kinds import fold
 from edgetrain.data.dataset import Data
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import is_table, read_data, read_training_data
+from edgetrain.data.tables.kinds import fold
 from edgetrain.errors import DataError, OptionError
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema

@@ -6,9 +6,9 @@ import unicodedata
 
 import numpy as np
 
-from edgetrain.data.column_kinds import fold
 from edgetrain.data.dataset import UNKNOWN_CLASS
 from edgetrain.data.row_file import RowFile
+from edgetrain.data.tables.kinds import fold
 from edgetrain.errors import DataError
 from edgetrain.model.schema import MAX_CLASSES, Task
 

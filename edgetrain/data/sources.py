@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from edgetrain.data import windows
 from edgetrain.data.arrays import array_rows, idx_rows, mat_rows, npz_keys, npz_rows
 from edgetrain.data.collect import collect
 from edgetrain.data.dataset import Data, Dataset
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.ranges import warn_of_other_units
-from edgetrain.data.recording_files import Recording, find_recordings, name_label
-from edgetrain.data.recording_formats import bundle_rows
-from edgetrain.data.recordings import READERS, recording_rows
+from edgetrain.data.recordings import windows
+from edgetrain.data.recordings.files import Recording, find_recordings, name_label
+from edgetrain.data.recordings.formats import bundle_rows
+from edgetrain.data.recordings.reader import READERS, recording_rows
+from edgetrain.data.recordings.timeline import Timeline
 from edgetrain.data.rows import Rows
-from edgetrain.data.table import table_rows
-from edgetrain.data.table_columns import Target
-from edgetrain.data.timeline import Timeline
+from edgetrain.data.tables.columns import Target
+from edgetrain.data.tables.reader import table_rows
 from edgetrain.errors import DataError, OptionError
 from edgetrain.model.schema import Schema, Task, Window
 

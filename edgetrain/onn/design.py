@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from edgetrain.data.dataset import Dataset
-from edgetrain.data.pictures_paired import Pair
+from edgetrain.data.pictures.paired import Pair
 from edgetrain.errors import DataError, OptionError
 from edgetrain.memory.limits import Limits, Usage, largest
 from edgetrain.memory.onn_chip import onn_chip_plan

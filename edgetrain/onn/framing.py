@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
-from edgetrain.data.pictures import Picture
-from edgetrain.data.pictures_paired import Pair, require_channels
+from edgetrain.data.pictures.files import Picture
+from edgetrain.data.pictures.paired import Pair, require_channels
 from edgetrain.data.row_file import RowFile
 from edgetrain.errors import DataError
 from edgetrain.model.onn_spec import OnnSpec

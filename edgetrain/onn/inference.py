@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from edgetrain.data.pictures_paired import Pair
+from edgetrain.data.pictures.paired import Pair
 from edgetrain.memory.arena import CACHE_LINE, Arena
 from edgetrain.memory.onn_maps import map_buffers
 from edgetrain.memory.plan import Buffer, lay_out

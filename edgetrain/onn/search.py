@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from edgetrain.data.pictures_paired import Pair
+from edgetrain.data.pictures.paired import Pair
 from edgetrain.errors import OptionError
 from edgetrain.memory.limits import Limits
 from edgetrain.model.onn_spec import OnnSpec

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from edgetrain.data.dataset import Dataset
-from edgetrain.data.pictures_paired import Pair
+from edgetrain.data.pictures.paired import Pair
 from edgetrain.memory.limits import Limits
 from edgetrain.model.model import Model
 from edgetrain.onn.design import design

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from edgetrain.data.pictures import write_png
+from edgetrain.data.pictures.files import write_png
 from edgetrain.files import replacing
 from edgetrain.report.onn import MEASURES, Ranking, set_name
 

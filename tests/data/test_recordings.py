@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edgetrain.data import recording_files
 from edgetrain.data.options import ReadOptions
+from edgetrain.data.recordings import files as recording_files
 from edgetrain.data.sources import read_data
 from edgetrain.data.split import deal, hold_out, split
 from edgetrain.errors import DataError, OptionError

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edgetrain.data.pictures import read_pictures, write_png
-from edgetrain.data.pictures_paired import Noise
+from edgetrain.data.pictures.files import read_pictures, write_png
+from edgetrain.data.pictures.paired import Noise
 from edgetrain.model.file import load_model, save_model
 from edgetrain.onn import reference
 from tests import random_models

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgetrain.data.pictures import from_array
-from edgetrain.data.pictures_paired import paired
+from edgetrain.data.pictures.files import from_array
+from edgetrain.data.pictures.paired import paired
 from edgetrain.memory.limits import Limits
 from edgetrain.onn import plasticity
 from edgetrain.onn.options import OnnOptions, SearchOptions, format_sets, parse_sets

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from edgetrain.data.pictures import from_array
-from edgetrain.data.pictures_paired import Noise, paired, with_noise
+from edgetrain.data.pictures.files import from_array
+from edgetrain.data.pictures.paired import Noise, paired, with_noise
 from edgetrain.errors import DivergedError, LimitError, ModelError
 from edgetrain.memory.chip import for_chip
 from edgetrain.memory.limits import Limits

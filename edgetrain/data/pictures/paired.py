@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgetrain.data.pictures import Picture, npz_pictures, read_pictures
+from edgetrain.data.pictures.files import Picture, npz_pictures, read_pictures
 from edgetrain.errors import DataError, OptionError
 
 _STRIP = 64  # rows noised at a time, so that a large picture is never held as floats

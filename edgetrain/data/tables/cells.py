@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
-from edgetrain.data.column_kinds import MISSING, fold
 from edgetrain.data.row_file import chunk_rows
 from edgetrain.data.rows import Block
-from edgetrain.data.table_columns import Selection
-from edgetrain.data.table_layout import Layout, Record
+from edgetrain.data.tables.columns import Selection
+from edgetrain.data.tables.kinds import MISSING, fold
+from edgetrain.data.tables.layout import Layout, Record
 from edgetrain.errors import DataError
 
 _log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 
 from edgetrain.data.arrays import reading
-from edgetrain.data.column_kinds import fold
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.rows import Block, Rows
+from edgetrain.data.tables.kinds import fold
 from edgetrain.data.text_lines import File, read_lines
 from edgetrain.errors import DataError
 from edgetrain.model.schema import Schema

@@ -9,10 +9,10 @@ import numpy as np
 
 from edgetrain.data.labels import is_normal
 from edgetrain.data.options import ReadOptions
-from edgetrain.data.recording_files import Recording
-from edgetrain.data.recording_formats import json_rows, npy_rows
+from edgetrain.data.recordings.files import Recording
+from edgetrain.data.recordings.formats import json_rows, npy_rows
 from edgetrain.data.rows import Block, Rows
-from edgetrain.data.table import table_rows
+from edgetrain.data.tables.reader import table_rows
 from edgetrain.data.text_lines import File
 from edgetrain.errors import DataError
 from edgetrain.model.schema import Schema

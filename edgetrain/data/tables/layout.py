@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from edgetrain.data.column_kinds import is_number
+from edgetrain.data.tables.kinds import is_number
 from edgetrain.errors import DataError
 
 _log = logging.getLogger(__name__)

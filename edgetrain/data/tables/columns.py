@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from edgetrain.data.column_kinds import column_kind, fold, rises, seconds_per_unit
 from edgetrain.data.options import ReadOptions
-from edgetrain.data.table_layout import Layout
+from edgetrain.data.tables.kinds import column_kind, fold, rises, seconds_per_unit
+from edgetrain.data.tables.layout import Layout
 from edgetrain.errors import DataError
 from edgetrain.model.schema import Schema
 

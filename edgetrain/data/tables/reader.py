@@ -3,12 +3,12 @@
 import csv
 from collections.abc import Iterator
 
-from edgetrain.data.column_kinds import fold
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.rows import Rows
-from edgetrain.data.table_cells import CellReader
-from edgetrain.data.table_columns import Columns, Target
-from edgetrain.data.table_layout import Layout, Record, find_layout, records
+from edgetrain.data.tables.cells import CellReader
+from edgetrain.data.tables.columns import Columns, Target
+from edgetrain.data.tables.kinds import fold
+from edgetrain.data.tables.layout import Layout, Record, find_layout, records
 from edgetrain.data.text_lines import MAX_LINE, File, read_lines
 from edgetrain.errors import DataError
 from edgetrain.model.schema import MAX_WIDTH, Schema

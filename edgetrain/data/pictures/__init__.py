@@ -1,0 +1,1 @@
+"""Pictures, and the pairs of them that picture-to-picture models learn from."""

@@ -1,0 +1,1 @@
+"""Recordings: samples in time, and the windows that are cut from them."""

@@ -1,0 +1,1 @@
+"""Tables: text or spreadsheet cells, with a row for each sample."""
