@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from edgetrain.bridge.device import Device, require_model
+from edgetrain.bridge.device import Device
 from edgetrain.bridge.link import Link
 from edgetrain.bridge.port import BAUD, TIMEOUT, Port
 from edgetrain.errors import OptionError
@@ -12,7 +12,7 @@ from edgetrain.model.model import Model
 from firmware_gen.board import Board
 from firmware_gen.emulator import emulated
 from firmware_gen.project import built
-from firmware_gen.teaching import holds_state_of
+from firmware_gen.teaching import require_held
 
 _EMULATOR_TIMEOUT = 60  # it has no cable to lose, and may share a busy machine
 
@@ -27,8 +27,8 @@ def connect(
     """
     with closing(Port(port, baud)) as opened:
         device = Device(Link(opened, timeout))
-        if model and not holds_state_of(device, model):
-            require_model(port, device.identity, model)
+        if model:
+            require_held(device, model)
         yield device
 
 

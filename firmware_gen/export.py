@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -29,15 +30,19 @@ def _template_values(model: Model, name: str) -> dict[str, Any]:
         "arrays": exported.arrays,
         "plan": plan,
         "hash": model_hash(model),
+        "saved_as": f"0x{zlib.crc32(name.encode()) or 1:08x}UL",
         "symbols": symbols(plan, name),
         "definitions": definitions(plan, family.tables(exported), name),
     }
 
 
-def c_files(model: Model, name: str = "model") -> dict[str, str]:
-    """NAME.h, NAME.c and the runtime that they need, by file name."""
+def c_files(model: Model, name: str = "model", *, is_alone: bool = False) -> dict[str, str]:
+    """NAME.h, NAME.c and the runtime that they need, by file name.
+
+    A model that `is_alone` in its firmware loads what it saved under any name.
+    """
     name, family = c_name(name), family_of(model)
-    values = _template_values(model, name)
+    values = _template_values(model, name) | ({"saved_as": "ET_NO_NAME"} if is_alone else {})
     generated = {f"{name}.{end}": render(f"{family.TEMPLATE}.{end}", **values) for end in "hc"}
     return generated | family.runtime(values["spec"]) | shipped("runtime", *BRIDGE_FILES)
 

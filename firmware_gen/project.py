@@ -31,7 +31,7 @@ def project_files(model: Model, board: Board, app: dict[str, str]) -> dict[str, 
     """The sources of the `app`, the model and the board, and their Makefile."""
     build = require_compiler(board)
     port = {path.name: path.read_text() for path in map(board.source, build.sources)}
-    files = c_files(model) | app | port
+    files = c_files(model, is_alone=True) | app | port
     link_flags = list(build.link_flags)
     if scripts := [name for name in port if name.endswith(".ld")]:
         memory = {

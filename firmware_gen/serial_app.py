@@ -1,5 +1,6 @@
 """The sources of the serial firmware, beside the model's and the board's own."""
 
+from edgetrain.bridge.identity import spec_identity
 from edgetrain.model.model import Model
 from firmware_gen.board import Board
 from firmware_gen.families import family_of
@@ -11,7 +12,7 @@ _NAME_BYTES = 24  # so that the greeting is one frame
 
 def app_files(model: Model, board: Board) -> dict[str, str]:
     family = f"{family_of(model).TEMPLATE}_app.c"
-    name = render("board_name.h", name=board.name.encode(errors="replace")[:_NAME_BYTES])
+    name = board.name.encode(errors="replace")[:_NAME_BYTES]
     files = shipped("app", "main.c", "app.h", "link.c", "link.h", "port.h", family)
     files |= shipped("app", "learning_app.c") if is_trainable(model) else {}
-    return files | {"board_name.h": name}
+    return files | {"board_name.h": render("board_name.h", name=name, spec=spec_identity(model))}

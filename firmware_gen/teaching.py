@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgetrain.bridge.device import Device, Lesson
+from edgetrain.bridge.device import Device, Lesson, require_model
+from edgetrain.bridge.identity import known_hashes, learnt_in, spec_identity
 from edgetrain.bridge.port import BridgeError
 from edgetrain.data.dataset import UNKNOWN_CLASS, Dataset
 from edgetrain.learning.state import chip_state, state_identity, with_chip_state
@@ -30,6 +31,35 @@ def has_learnt_since(device: Device, model: Model) -> bool:
     return is_trainable(model) and not holds_state_of(device, model)
 
 
+def require_held(device: Device, model: Model) -> None:
+    """Fails unless the board was flashed with `model`, or came to it by learning or a push."""
+    port, wanted, found = device.link.port.name, spec_identity(model), device.spec_identity()
+    learner = device.learner() if is_trainable(model) else None
+    suits = learner is not None and learner.identity == state_identity(model)
+    is_flashed = device.identity.model_hash in known_hashes(model)
+    if not is_flashed and not holds_state_of(device, model):
+        if suits:
+            raise BridgeError(
+                f"the board on {port} holds model {device.identity.model_hash}, not "
+                f"{known_hashes(model)[0]}; 'edgetrain pull' keeps what it has learnt, and "
+                "'edgetrain flash' replaces it"
+            )
+        require_model(port, device.identity, model)
+    if (found and found.network != wanted.network) or (is_trainable(model) and not suits):
+        difference = "other names, another head or another window"
+    elif found and found.learning != wanted.learning:
+        difference = "other settings for learning"
+        if not is_flashed:  # a push brings the weights, and leaves the firmware's settings
+            _log.warning("the board on %s keeps its own settings for learning", port)
+            return
+    else:
+        return
+    raise BridgeError(
+        f"the board on {port} holds another model, with the same weights but {difference}; "
+        "run 'edgetrain flash' first"
+    )
+
+
 def _require_same_network(device: Device, model: Model) -> None:
     identity, learner = state_identity(model), device.learner()
     if not learner or learner.identity != identity:
@@ -43,7 +73,7 @@ def _require_same_network(device: Device, model: Model) -> None:
 def pull(device: Device, model: Model) -> Model[SparseSpec]:
     """`model`, which the board was flashed with, after what the board has learnt."""
     _require_same_network(device, model)
-    return with_chip_state(model, device.read_state())
+    return learnt_in(with_chip_state(model, device.read_state()), device.identity.model_hash)
 
 
 def keep(device: Device) -> bool:

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgetrain.bridge.frames import MOST_PAYLOAD
+from edgetrain.bridge.identity import SpecIdentity, known_hashes
 from edgetrain.bridge.link import Link, RefusedError, RestartedError
 from edgetrain.bridge.messages import GREETING_ANSWER, Identity, Prediction
 from edgetrain.bridge.port import BridgeError
 from edgetrain.errors import DataError
-from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 
-_PREDICT, _STACK_PEAK = b"P", b"S"
+_PREDICT, _STACK_PEAK, _SPEC_IDENTITY = b"P", b"S", b"I"
 _LEARN, _DESCRIBE, _READ_STATE, _WRITE_STATE, _KEEP = b"L", b"D", b"R", b"W", b"K"
 _LOSS, _STATUS, _LEARNER = struct.Struct("<f"), struct.Struct("<h"), struct.Struct("<III")
 _RESULT = struct.Struct("<hII")
@@ -39,16 +39,16 @@ class Learner(NamedTuple):
     state_crc: int
 
 
-def _require_hash(port: str, found: str, wanted: str) -> None:
-    if found != wanted:
+def _require_hash(port: str, found: str, *wanted: str) -> None:
+    if found not in wanted:
         raise BridgeError(
-            f"the board on {port} holds model {found}, not {wanted}; run 'edgetrain flash' first"
+            f"the board on {port} holds model {found}, not {wanted[0]}; run 'edgetrain flash' first"
         )
 
 
 def require_model(port: str, identity: Identity, model: Model) -> None:
-    """Fails unless the board was flashed with this model."""
-    _require_hash(port, identity.model_hash, model_hash(model))
+    """Fails unless the board was flashed with this model, or learnt it."""
+    _require_hash(port, identity.model_hash, *known_hashes(model))
 
 
 class Device:
@@ -124,6 +124,13 @@ class Device:
     def stack_peak(self) -> int:
         """The most bytes of stack in use since the board started."""
         return self._unpack(struct.Struct("<I"), self._request(_STACK_PEAK))[0]
+
+    def spec_identity(self) -> SpecIdentity | None:
+        """None from the first release's firmware, which knows only its hash."""
+        try:
+            return SpecIdentity(*self._unpack(struct.Struct("<II"), self._request(_SPEC_IDENTITY)))
+        except RefusedError:
+            return None
 
     def learner(self) -> Learner | None:
         """None if the board's model is not trainable."""

@@ -9,7 +9,7 @@
 #define PAINT_DEPTH 8192u /* more would only slow the start on a board with much RAM */
 #define PAINT_MARGIN 16u  /* spares the frame of the function that paints */
 
-enum { STACK_PEAK = 'S' };
+enum { STACK_PEAK = 'S', SPEC_IDENTITY = 'I' };
 
 static uint32_t totals[2], started, stopwatch_cost;
 static uint8_t value_bytes;
@@ -108,6 +108,9 @@ int main(void)
             write_identity();
         } else if (kind == STACK_PEAK) {
             write_number(stack_peak());
+        } else if (kind == SPEC_IDENTITY) {
+            write_number(NETWORK_IDENTITY);
+            write_number(LEARNING_IDENTITY);
         } else if (!app_serve(kind)) {
             link_refuse();
             continue;

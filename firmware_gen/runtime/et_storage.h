@@ -9,10 +9,12 @@
 extern "C" {
 #endif
 
-/* A slot holds a sequence number, the model's hash, the state and a CRC-32 of those three. */
+/* A slot holds a sequence number, the model's hash, the state and a CRC-32 of those three.
+ * A save under a name has that in place of the state's own checksum, and the CRC-32 inverted. */
 #define ET_SLOT_OVERHEAD 12
 
 /* The storage is cut into as many slots as fit, each starting on a page, and saves go round them.
+ * They pass over a worn slot, and over the newest save of every other model.
  * A save writes one slot from its start, in order, in multiples of 4 bytes. So a driver for flash
  * erases a page when a write reaches its first byte. The callbacks return 0 for success. */
 typedef struct {
@@ -23,7 +25,13 @@ typedef struct {
     uint32_t page; /* bytes erased at once; 1 for EEPROM */
 } et_storage;
 
-/* et_storage.c. After et_load, commit the state. */
+/* et_storage.c. After loading, commit the state. `name` tells apart the models of one firmware.
+ * With ET_NO_NAME a model loads its newest save under any name, and any name loads what it saves. */
+#define ET_NO_NAME 0
+int et_save_as(const et_learner *net, const et_storage *storage, uint32_t hash, uint32_t name);
+int et_load_as(const et_learner *net, const et_storage *storage, uint32_t hash, uint32_t name);
+
+/* The same with ET_NO_NAME. */
 int et_save(const et_learner *net, const et_storage *storage, uint32_t hash);
 int et_load(const et_learner *net, const et_storage *storage, uint32_t hash);
 

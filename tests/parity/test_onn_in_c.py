@@ -135,7 +135,7 @@ def test_a_wrong_firmware_is_caught(monkeypatch):
     model = random_model(ON_BOARDS["self-onn"])
     other = Model(model.spec, {**model.arrays, "layer1.bias": model.arrays["layer1.bias"] + 0.03})
     monkeypatch.setattr("firmware_gen.export.model_hash", lambda _: "00000000")
-    monkeypatch.setattr("edgetrain.bridge.device.model_hash", lambda _: "00000000")
+    monkeypatch.setattr("edgetrain.bridge.identity.model_hash", lambda _: "00000000")
     with built(other, board := ready_board("host")) as firmware:
         assert verify_built(model, [pictures_for(model.spec)], board, firmware).mismatches == [0, 1]
 

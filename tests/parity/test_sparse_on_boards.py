@@ -91,6 +91,6 @@ def test_a_wrong_firmware_is_caught(precision, monkeypatch):
     model = random_model((20, 4), 1, precision)
     other = Model(model.spec, model.arrays | {"output.scale": model.arrays["output.scale"] * 1.001})
     monkeypatch.setattr("firmware_gen.export.model_hash", lambda _: "00000000")
-    monkeypatch.setattr("edgetrain.bridge.device.model_hash", lambda _: "00000000")
+    monkeypatch.setattr("edgetrain.bridge.identity.model_hash", lambda _: "00000000")
     with built(other, board := load_board("host")) as firmware:
         assert verify_built(model, [normal_rows(model, 3)], board, firmware).mismatches == [0, 1, 2]
