@@ -4,10 +4,8 @@ from typing import Literal
 
 import msgspec
 
-from edgetrain.errors import OptionError
+from edgetrain.arguments import check_fields, number, one_of, several, text, whole
 from edgetrain.model.learning_spec import MOST_REPLAY_ROWS, Arithmetic
-
-_RATES = (1e-5, 0.1)
 
 
 class LearningOptions(msgspec.Struct, frozen=True):
@@ -20,14 +18,14 @@ class LearningOptions(msgspec.Struct, frozen=True):
     chip_rate: float | None = None
 
     def __post_init__(self) -> None:
-        if self.trainable not in ("all", "last"):
-            raise OptionError(f"trainable is {self.trainable!r}; give all or last")
-        if self.arithmetic not in (None, "fixed", "float"):
-            raise OptionError(f"arithmetic is {self.arithmetic!r}; give fixed or float")
-        if not 0 <= (self.replay or 0) <= MOST_REPLAY_ROWS:
-            raise OptionError(f"--replay is {self.replay}; give 0 to {MOST_REPLAY_ROWS}")
-        if self.chip_rate is not None and not _RATES[0] <= self.chip_rate <= _RATES[1]:
-            raise OptionError(f"--chip-rate is {self.chip_rate}; give {_RATES[0]} to {_RATES[1]}")
+        check_fields(
+            self,
+            trainable=one_of("all", "last"),
+            arithmetic=one_of("fixed", "float"),
+            replay=whole(0, MOST_REPLAY_ROWS),
+            spare=several(text),
+            chip_rate=number(1e-5, 0.1),
+        )
 
     def on_chip_with(self, floats: bool) -> "LearningOptions":
         """Chooses the arithmetic, unless the user has."""

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 
+from edgetrain.arguments import byte_size, check_fields
 from edgetrain.errors import LimitError
 
 
@@ -18,11 +19,14 @@ class Usage:
 
 @dataclass(frozen=True)
 class Limits:
-    """Ceilings in bytes; None is no limit."""
+    """Ceilings in bytes, or sizes like "4KiB"; None is no limit."""
 
     budget: int | None = None  # the trainer's arena
     flash: int | None = None  # the exported model's constant tables
     ram: int | None = None  # the exported model's working memory
+
+    def __post_init__(self) -> None:
+        check_fields(self, budget=byte_size, flash=byte_size, ram=byte_size)
 
     def _exceeded(self, usage: Usage) -> list[tuple[str, int, int]]:
         rows = ((f.name, getattr(self, f.name), getattr(usage, f.name)) for f in fields(self))

@@ -1,11 +1,11 @@
 """What a user can ask of an operational network. None leaves the choice to edgetrain."""
 
-import math
 import re
-from typing import Literal
+from typing import Any, Literal, get_args
 
 import msgspec
 
+from edgetrain.arguments import Unsuitable, check_fields, number, one_of, several, whole, yes_or_no
 from edgetrain.errors import OptionError
 from edgetrain.model.onn_spec import (
     MAX_NEURONS,
@@ -24,11 +24,26 @@ Sets = tuple[tuple[int, ...], ...]  # for each layer: one set for all neurons, o
 PUBLISHED_CONSTANTS = Constants(100.0, 100.0, 0.1, 1000.0, 0.01, 10_000.0)
 
 
-def _check_ranges(options: msgspec.Struct, **ranges: tuple[int, int]) -> None:
-    for name, (low, high) in ranges.items():
-        if (value := getattr(options, name)) is not None and not low <= value <= high:
-            flag = name.replace("_", "-")
-            raise OptionError(f"--{flag} is {value}; give {low} to {high:,}")
+_set_numbers = several(whole(0, SETS - 1))
+
+
+def _sets(value: Any) -> Sets:
+    return several(_set_numbers)(parse_sets(value) if isinstance(value, str) else value)
+
+
+def _library(value: Any) -> tuple[int, ...]:
+    numbers = several(whole(0))(parse_library(value) if isinstance(value, str) else value)
+    if not numbers or len(set(numbers)) < len(numbers) or max(numbers) >= SETS:
+        raise Unsuitable(f"different sets of 0 to {SETS - 1}, like 0-6,14")
+    return numbers
+
+
+def _picture_size(value: Any) -> tuple[int, int]:
+    if isinstance(value, str):
+        return parse_picture_size(value)
+    if len(sides := several(whole(1, MAX_SIDE))(value)) != 2:
+        raise Unsuitable("(height, width)")
+    return sides
 
 
 class OnnOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,20 +66,26 @@ class OnnOptions(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check_ranges(
+        check_fields(
             self,
-            patch=(8, 1024),
-            epochs=(0, 100_000),
-            batch_size=(1, 65_536),
-            runs=(1, 100),
-            seed=(0, 2**32 - 1),
+            preset=one_of("paper"),
+            hidden=several(whole(1, MAX_NEURONS)),
+            kernels=several(whole(1)),
+            order=several(whole(1)),
+            sets=_sets,
+            resample=several(one_of(*get_args(Resample))),
+            padding=one_of(*get_args(Padding)),
+            scaling=one_of(*get_args(Scaling)),
+            limiter=yes_or_no,
+            size=_picture_size,
+            patch=whole(8, 1024),
+            epochs=whole(0, 100_000),
+            batch_size=whole(1, 65_536),
+            optimizer=one_of(*get_args(Rule)),
+            learning_rate=number(1e-38, 1e38),
+            runs=whole(1, 100),
+            seed=whole(0, 2**32 - 1),
         )
-        if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
-            raise OptionError(f"--learning-rate is {self.learning_rate}; give a number above 0")
-        if not all(0 < neurons <= MAX_NEURONS for neurons in self.hidden or ()):
-            raise OptionError(f"--hidden takes 1 to {MAX_NEURONS} neurons for each layer")
-        if not set(self.resample or ()) <= {"none", "down", "up"}:
-            raise OptionError("--resample takes none, down or up for each hidden layer")
 
 
 class SearchOptions(msgspec.Struct, frozen=True, kw_only=True):
@@ -78,17 +99,17 @@ class SearchOptions(msgspec.Struct, frozen=True, kw_only=True):
     trial_runs: int = 2  # GIS
 
     def __post_init__(self) -> None:
-        library = set(self.library)
-        if not library or len(library) < len(self.library) or not library <= set(range(SETS)):
-            raise OptionError(f"--library takes different sets of 0 to {SETS - 1}, like 0-6,14")
-        _check_ranges(
+        check_fields(
             self,
-            trial_epochs=(1, 100_000),
-            windows=(1, 10_000),
-            top=(1, len(library)),
-            sweeps=(1, 100),
-            trial_runs=(1, 100),
+            strategy=one_of(*get_args(Strategy)),
+            library=_library,
+            trial_epochs=whole(1, 100_000),
+            windows=whole(1, 10_000),
+            worst=yes_or_no,
+            sweeps=whole(1, 100),
+            trial_runs=whole(1, 100),
         )
+        check_fields(self, top=whole(1, len(self.library)))
         if self.strategy == "gis" and (self.top > 1 or self.worst):
             raise OptionError("gis gives each layer one set; leave out --top and --worst")
 

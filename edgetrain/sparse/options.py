@@ -1,10 +1,10 @@
 """What a user can ask of sparse training. Whatever is left as None is chosen for them."""
 
-import math
 from typing import Any, Literal, get_args
 
 import msgspec
 
+from edgetrain.arguments import Rule, check_fields, duration, number, one_of, several, text, whole
 from edgetrain.errors import OptionError
 from edgetrain.model.feature_spec import GROUPS
 
@@ -38,23 +38,25 @@ _PAPER: dict[str, Any] = {
 _PAPER_FOR_MANY_ROWS: dict[str, Any] = {"epochs": 100, "learning_rate": 0.001}
 _PAPER_EPSILON = 20.0
 
-_RANGES: dict[str, tuple[float, float]] = {
-    "weights": (1, 2**31 - 1),
-    "epsilon": (1e-3, 1e5),
-    "epochs": (0, 1_000_000),
-    "batch_size": (1, 2**31 - 1),
-    "learning_rate": (1e-12, 1e38),
-    "l1": (0, 1e3),
-    "l2": (0, 1e3),
-    "weight_decay": (0, 100),
-    "dropout": (0, 0.9),
-    "zeta": (0, 1),
-    "p": (0, 1),
-    "rewire_every": (0, math.inf),
-    "false_alarms": (1e-6, 0.5),
-    "threads": (1, 64),
-    "seed": (0, 2**63 - 1),
-    "time_limit": (0, math.inf),
+_RULES: dict[str, Rule] = {
+    "hidden": several(whole(1)),
+    "weights": whole(1, 2**31 - 1),
+    "epsilon": number(1e-3, 1e5),
+    "epochs": whole(0, 1_000_000),
+    "batch_size": whole(1, 2**31 - 1),
+    "learning_rate": number(1e-12, 1e38),
+    "l1": number(0, 1e3),
+    "l2": number(0, 1e3),
+    "weight_decay": number(0, 100),
+    "dropout": number(0, 0.9),
+    "zeta": number(0, 1),
+    "p": number(0, 1),
+    "rewire_every": whole(0),
+    "features": several(text),
+    "false_alarms": number(1e-6, 0.5),
+    "threads": whole(1, 64),
+    "seed": whole(0),
+    "time_limit": duration,
 }
 CHOICES: dict[str, tuple[str, ...]] = {
     "method": get_args(Method),
@@ -104,14 +106,7 @@ class SparseOptions(msgspec.Struct, frozen=True, kw_only=True):
     time_limit: float | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():  # the command line has checked; Python has not
-            if (value := getattr(self, name)) not in (None, *choices):
-                raise OptionError(f"{name} is {value!r}; give one of {', '.join(choices)}")
-        for name, (low, high) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not low <= value <= high:
-                allowed = f"at least {low:g}" if high > 1e9 > value else f"{low:g} to {high:g}"
-                raise OptionError(f"--{name.replace('_', '-')} is {value}; give {allowed}")
+        check_fields(self, **_RULES, **{name: one_of(*each) for name, each in CHOICES.items()})
         if len(self.hidden or ()) > _MAX_DEPTH:
             raise OptionError(f"--hidden has too many layers; give at most {_MAX_DEPTH}")
         if unknown := set(self.features or ()) - set(GROUPS):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from edgetrain.arguments import check_fields, text, whole
 from edgetrain.data.dataset import Dataset
 from edgetrain.errors import EdgetrainError, OptionError
 from edgetrain.training.feed import DEFAULT_BUFFER_BYTES
@@ -69,6 +70,11 @@ class Runner:
 
     jobs: int | None = 1  # None: one for each core
     scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        check_fields(self, scheduler=text)
+        if self.jobs is not None:  # as in joblib, -1 is all cores and -2 all but one
+            check_fields(self, jobs=whole(-1024, 65_536))
 
     @property
     def is_serial(self) -> bool:

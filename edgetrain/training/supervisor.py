@@ -14,6 +14,7 @@ from typing import Annotated, Any, Protocol
 import msgspec
 import numpy as np
 
+from edgetrain.arguments import check_fields, checked, file_path, instance_of, optional, yes_or_no
 from edgetrain.errors import DivergedError, ModelError, OptionError
 from edgetrain.files import check_writable
 from edgetrain.model import container
@@ -57,6 +58,10 @@ class Oversight:
     checkpoint: Path | None = None
     resume: bool = False
     save_regularly: bool = True  # else only after Ctrl-C
+
+    def __post_init__(self) -> None:
+        checked("progress", self.progress, optional(instance_of(Callable, "a function")))
+        check_fields(self, checkpoint=file_path, resume=yes_or_no, save_regularly=yes_or_no)
 
 
 class Supervisor:
