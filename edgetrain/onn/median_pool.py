@@ -8,13 +8,11 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from edgetrain.memory.onn_maps import BLOCK
 from edgetrain.onn.nodal import Nodal, psi, slopes
 from edgetrain.onn.sum_pool import SINGLE, WIDE, Sweep
-from edgetrain.training.jit import inline, kernel
+from edgetrain.training.jit import inline, intrinsic, ir, kernel
 from edgetrain.training.simd import any_nonzero, item, load, splat, store, total, where_greater
 from edgetrain.training.vector_type import INT32, Typed, elementwise
 

@@ -6,11 +6,8 @@ A kernel learns its function from the type of a `Nodal`, so only those in use ar
 import math
 from typing import Any
 
-from llvmlite import ir
-from numba.extending import intrinsic, overload
-
 from edgetrain.model.onn_spec import NODALS, Constants
-from edgetrain.training.jit import inline
+from edgetrain.training.jit import inline, intrinsic, ir, overload
 from edgetrain.training.simd import exp, where_greater
 from edgetrain.training.vector_type import INT32, Typed, elementwise
 

@@ -6,11 +6,7 @@ links joined end to end, so that even a batch of two fills a register.
 
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-
+from edgetrain.training.jit import INDEX, array_struct, intrinsic, ir, types
 from edgetrain.training.vector_type import (
     FLOAT,
     FUSABLE,
@@ -28,11 +24,11 @@ def _indices(context: Any, builder: Any, kinds: Any, args: Any, count: int) -> l
     """args[0][args[1]] and the indices that follow it."""
     first = address(context, builder, kinds, args)
     loaded = (builder.load(builder.gep(first, [INT32(n)])) for n in range(count))
-    return [builder.zext(index, cgutils.intp_t) for index in loaded]
+    return [builder.zext(index, INDEX) for index in loaded]
 
 
 def _places(context: Any, builder: Any, kinds: Any, args: Any, members: int) -> list[Any]:
-    data = context.make_array(kinds[0])(context, builder, args[0]).data
+    data = array_struct(context, builder, kinds[0], args[0]).data
     vectors = as_vectors(builder, data, kinds[3].count)
     indices = _indices(context, builder, kinds[1:], args[1:], members)
     return [builder.gep(vectors, [index], inbounds=True) for index in indices]
@@ -135,8 +131,8 @@ def transpose_block(_typing: Any, table: Any, rows: Any, column: Any, out: Any, 
     height = min(BLOCK, like.count)
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        source = context.make_array(table)(context, builder, args[0])
-        target = context.make_array(out)(context, builder, args[3]).data
+        source = array_struct(context, builder, table, args[0])
+        target = array_struct(context, builder, out, args[3]).data
         width, element = builder.extract_value(source.shape, 1), source.data.type.pointee
         left = context.cast(builder, args[2], column, types.intp)
         target = builder.gep(target, [builder.mul(left, left.type(like.count))])

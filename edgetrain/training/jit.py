@@ -1,4 +1,10 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled and cached. No other module imports numba or llvmlite.
+
+Several things here are outside numba's documented interface: the options `_nrt`,
+`no_cpython_wrapper` and `no_cfunc_wrapper`, the way that a cache file gets its name, the compiler
+lock's event, and `make_array`. pyproject.toml admits only versions that they were tried with, and
+scripts/test-versions.sh tries the oldest and the newest of those.
+"""
 
 import hashlib
 import time
@@ -8,16 +14,50 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, event
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
 
 from edgetrain.errors import EdgetrainError
 
-_DEFINES_KERNELS = (b"@kernel", b"@inline", b"@intrinsic", b"llvmlite")
+__all__ = [
+    "INDEX",
+    "Stopwatch",
+    "array_struct",
+    "inline",
+    "intrinsic",
+    "ir",
+    "kernel",
+    "lower_builtin",
+    "models",
+    "overload",
+    "register_model",
+    "type_callable",
+    "types",
+]
+
+INDEX = cgutils.intp_t  # LLVM's type for an array index
+
+_PACKAGE = Path(__file__).parents[1]
+_DEFINES_KERNELS = (b"@kernel", b"@inline", b"@intrinsic", b"@register_model")
+
+
+def array_struct(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    """Inside an intrinsic: an array's `data` pointer and its `shape`."""
+    return context.make_array(kind)(context, builder, array)
 
 
 @cache
-def _digest(folder: Path) -> str:
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+def _digest(subpackage: str) -> str:
+    sources = (path.read_bytes() for path in sorted((_PACKAGE / subpackage).rglob("*.py")))
     compiled = (text for text in sources if any(mark in text for mark in _DEFINES_KERNELS))
     return hashlib.sha256(b"".join(compiled)).hexdigest()[:6]
 
@@ -34,8 +74,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     numba would keep a cached kernel whose callee in another file has changed. So its cache name
     carries a digest of all the kernel sources that it may call: its own package's, and these.
     """
-    folder = Path(function.__code__.co_filename).parent
-    function.__qualname__ += f"_{_digest(folder)}{_digest(Path(__file__).parent)}"
+    subpackage = function.__module__.partition(".")[2].partition(".")[0]
+    function.__qualname__ += f"_{_digest(subpackage)}{_digest('training')}"
     options = {"cache": True, "nogil": True, "no_cfunc_wrapper": True}
     try:
         return numba.njit(error_model="numpy", _nrt=False, **options)(function)

@@ -10,11 +10,7 @@ Nothing here checks bounds. Arrays must be contiguous, and are indexed as if fla
 import operator
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, type_callable
-
-from edgetrain.training.jit import inline
+from edgetrain.training.jit import inline, intrinsic, ir, lower_builtin, type_callable, types
 from edgetrain.training.vector_type import (
     FLOAT,
     FUSABLE,

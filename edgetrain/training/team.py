@@ -8,10 +8,8 @@ from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
-from edgetrain.training.jit import inline
+from edgetrain.training.jit import array_struct, inline, intrinsic, types
 from edgetrain.training.vector_type import Typed
 
 _DISBANDED = 1 << 62
@@ -29,7 +27,7 @@ def _add_atomically(_typing: Any, array: Any, amount: Any) -> Typed:
     """Adds to array[0] and returns what it was. Earlier writes become visible to all threads."""
 
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        place = context.make_array(array)(context, builder, args[0]).data
+        place = array_struct(context, builder, array, args[0]).data
         return builder.atomic_rmw("add", place, args[1], "seq_cst")
 
     return types.int64(array, types.int64), generate

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.extending import models, register_model
+from edgetrain.training.jit import array_struct, ir, models, register_model, types
 
 FLOAT = ir.FloatType()
 INT32 = ir.IntType(32)
@@ -28,7 +26,7 @@ class _VectorModel(models.PrimitiveModel):
 
 def address(context: Any, builder: Any, kinds: Sequence[Any], args: Sequence[Any]) -> Any:
     """Where args[0].flat[args[1]] lies, without Python's wrap-around of negative indices."""
-    data = context.make_array(kinds[0])(context, builder, args[0]).data
+    data = array_struct(context, builder, kinds[0], args[0]).data
     return builder.gep(data, [context.cast(builder, args[1], kinds[1], types.intp)], inbounds=True)
 
 
