@@ -58,9 +58,8 @@ def test_a_step_in_c_follows_the_finite_differences_of_the_loss(head):
 def test_fixed_point_follows_floats():
     models = [trainable((9, 8, 3), kind, density=1) for kind in ("fixed", "float")]
     twins, rows = list(map(Twin, models)), normal_rows(models[0], 150)
-    for row in rows:
-        losses = [twin.learn(row, row[:3].argmax()).loss for twin in twins]
-    assert losses[0] == pytest.approx(losses[1], abs=0.03)
+    losses = [[twin.learn(row, row[:3].argmax()).loss for row in rows] for twin in twins]
+    np.testing.assert_allclose(*losses, rtol=0.05, atol=0.03)
     np.testing.assert_allclose(*(outputs(twin.model(), rows) for twin in twins), atol=0.05)
 
 

@@ -1,11 +1,14 @@
+import json
 import os
 import random
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
+import safetensors
 
 from edgetrain.data.sources import from_arrays
 from edgetrain.errors import ModelError, OptionError
@@ -14,6 +17,7 @@ from edgetrain.model.file import model_hash
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.train import train
 from edgetrain.training.supervisor import Oversight
+from tests.serial_lines import wait_until
 from tests.sparse_setup import blobs
 
 
@@ -40,7 +44,7 @@ def test_a_run_interrupted_again_and_again_gives_the_same_model(tmp_path, option
             break
         except KeyboardInterrupt:
             pass
-    assert interruptions >= 3
+    assert 3 <= interruptions < 999  # a run that started afresh each time would never end
     assert (model_hash(result.model), result.losses) == (
         model_hash(unbroken.model),
         unbroken.losses,
@@ -68,24 +72,29 @@ def test_a_file_that_is_no_checkpoint_is_never_overwritten(tmp_path):
 TRAIN = [sys.executable, "-m", "edgetrain", "train", "digits", "--hidden", "128", "--epochs", "900"]
 
 
-def test_twenty_kills_at_random_moments_change_no_byte(tmp_path):
-    subprocess.run([*TRAIN, "-o", tmp_path / "unbroken"], check=True, capture_output=True)
-    checkpoint, rng, kills = tmp_path / "checkpoint", random.Random(0), 0
-    command = [*TRAIN, "-o", tmp_path / "resumed", "--checkpoint", checkpoint, "--resume"]
-    while kills < 20:
-        checkpoint.unlink(missing_ok=True)
-        while True:
-            with subprocess.Popen(
-                command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-            ) as run:
-                run.stderr.readline()  # the data has been read
-                try:
-                    assert run.wait(rng.uniform(0, 1.2) if kills < 20 else None) == 0
-                    break
-                except subprocess.TimeoutExpired:
-                    run.kill()
-                    kills += 1
-        assert (tmp_path / "resumed").read_bytes() == (tmp_path / "unbroken").read_bytes()
+def saved_step(checkpoint):
+    with safetensors.safe_open(checkpoint, "numpy") as file:
+        return json.loads(file.metadata()["edgetrain"])["content"]["step"]
+
+
+def test_kills_at_random_moments_change_no_byte(cli):
+    cli(*TRAIN[3:], "-o", "unbroken")
+    checkpoint, rng, steps = Path("checkpoint"), random.Random(0), [0]
+    resuming = ["-o", "resumed", "--checkpoint", checkpoint, "--resume"]
+    while len(steps) < 4 and not Path("resumed").exists():
+        with subprocess.Popen([*TRAIN, *resuming], stdout=subprocess.DEVNULL) as run:
+            wait_until(
+                lambda: (
+                    run.poll() is not None
+                    or (checkpoint.exists() and saved_step(checkpoint) > steps[-1])
+                )
+            )
+            time.sleep(rng.uniform(0, 0.1))
+            run.kill()
+        steps.append(saved_step(checkpoint))
+    assert steps[0] < steps[1] < 900 * 43 and steps == sorted(steps)
+    cli(*TRAIN[3:], *resuming)
+    assert Path("resumed").read_bytes() == Path("unbroken").read_bytes()
 
 
 def test_ctrl_c_saves_beside_the_model_and_resume_tidies_up(tmp_path):
