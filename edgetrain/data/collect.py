@@ -1,11 +1,13 @@
 """From what a reader found to a checked Dataset."""
 
+from collections import Counter
 from itertools import chain
 
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.labels import Labels
+from edgetrain.data.notes import Origin
 from edgetrain.data.recordings.timeline import Timeline
 from edgetrain.data.row_file import RowFile
 from edgetrain.data.rows import Rows
@@ -72,7 +74,14 @@ def collect(
     x = RowFile(np.uint8 if first.x.dtype == np.uint8 and not rows.is_recorded else "f4", inputs)
     y, labels = RowFile(np.float32, targets), Labels(where)
     groups, group_ids = None if first.groups is None else RowFile(np.int32, 1), dict[object, int]()
+    lines, files, counted = RowFile(np.int32, 3), dict[Origin, int](), Counter[Origin]()
     for block in chain([first], blocks):
+        file = block.file or Origin(rows.name, "row")
+        at = counted[file] + 1 + np.arange(len(block.x)) if block.lines is None else block.lines
+        counted[file] += len(at)
+        lines.append(
+            np.column_stack([np.full(len(at), files.setdefault(file, len(files))), at, at])
+        )
         _append_finite(x, block.x, rows.name)
         if targets != 1 or block.y.dtype.kind == "f":
             _append_finite(y, block.y if targets else block.x[:, :0], where)
@@ -91,4 +100,4 @@ def collect(
         y = labels.as_classes(schema.classes)
     elif targets == 1:
         y = labels.as_anomalies() if schema.task == "anomaly" else labels.as_numbers()
-    return Dataset(schema, x, y, groups)
+    return Dataset(schema, x, y, groups, lines, tuple(files))

@@ -1,11 +1,13 @@
-"""Samples and their targets, kept on disk."""
+"""Samples and their targets, kept on disk. Splits, folds and windows are views of them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from edgetrain.data.row_file import RowFile, chunk_rows
+from edgetrain.data.notes import Note, Origin, Place
+from edgetrain.data.row_file import RowFile, RowSource, RowView
 from edgetrain.model.schema import Schema
 
 Chunk = tuple[np.ndarray, np.ndarray]
@@ -19,9 +21,12 @@ class Dataset:
     predict, 1 for an anomaly, or no column at all."""
 
     schema: Schema
-    x: RowFile
-    y: RowFile
-    groups: RowFile | None = None  # rows with one number stay on one side of any split
+    x: RowSource
+    y: RowSource
+    groups: RowSource | None = None  # rows with one number stay on one side of any split
+    lines: RowSource | None = None  # each row's file, as an index to `files`; first and last line
+    files: tuple[Origin, ...] = ()
+    notes: tuple[Note, ...] = ()  # what reading left out, guessed or skipped
 
     def __len__(self) -> int:
         return self.x.rows
@@ -30,6 +35,11 @@ class Dataset:
     def fingerprint(self) -> str:
         return f"{self.x.crc32:08x}{self.y.crc32:08x}"
 
+    @property
+    def windows(self) -> "Windows | None":
+        """`x`, if it was cut from recordings."""
+        return self.x if isinstance(self.x, Windows) else None
+
     def read(self, start: int, stop: int) -> Chunk:
         return self.x.read(start, stop), self.y.read(start, stop)
 
@@ -37,29 +47,80 @@ class Dataset:
         self.x.read_into(start, x)
         self.y.read_into(start, y)
 
+    def spans(self) -> Iterator[tuple[int, int]]:
+        """(start, stop) of each chunk, in order."""
+        return self.x.spans()
+
     def chunks(self) -> Iterator[Chunk]:
-        rows = chunk_rows(self.x.width)
-        return (self.read(start, start + rows) for start in range(0, len(self), rows))
+        return (self.read(*span) for span in self.spans())
+
+    def places(self, start: int, stop: int) -> list[Place]:
+        """Where these rows or windows came from."""
+        if self.lines is None:
+            rows = range(start + 1, min(stop, len(self)) + 1)
+            return [Place("the data", row, row, "row") for row in rows]
+        return [
+            Place(self.files[file].name, first, last, self.files[file].unit)
+            for file, first, last in self.lines.read(start, stop).tolist()
+        ]
+
+    def place(self, row: int) -> Place:
+        return self.places(row, row + 1)[0]
 
     def class_counts(self) -> np.ndarray:
         counts = np.zeros(len(self.schema.classes), np.int64)
-        for start in range(0, len(self), rows := chunk_rows(1)):
-            labels = self.y.read(start, start + rows)[:, 0].astype(np.intp)
+        for chunk in self.y.chunks():
+            labels = chunk[:, 0].astype(np.intp)
             counts += np.bincount(labels[labels != UNKNOWN_CLASS], minlength=len(counts))
         return counts
 
     def partition(self, choose: Callable[[int, int], np.ndarray]) -> tuple["Dataset", "Dataset"]:
-        """Copies out the rows that `choose`, given a range of them, marks False, and the rest."""
-        files = [file for file in (self.x, self.y, self.groups) if file]
-        parts = [[RowFile(file.dtype, file.width) for file in files] for _ in range(2)]
-        for start in range(0, len(self), rows := chunk_rows(self.x.width)):
-            stop = min(start + rows, len(self))
+        """Views of the rows that `choose`, given a range of them, marks False, and of the rest."""
+        unmarked, marked = RowFile(np.int64, 1), RowFile(np.int64, 1)
+        for start, stop in self.spans():
             chosen = choose(start, stop)
-            for file, unmarked, marked in zip(files, *parts, strict=True):
-                values = file.read(start, stop)
-                unmarked.append(values[~chosen])
-                marked.append(values[chosen])
-        return Dataset(self.schema, *parts[0]), Dataset(self.schema, *parts[1])
+            unmarked.append(start + np.flatnonzero(~chosen))
+            marked.append(start + np.flatnonzero(chosen))
+        return self._select(unmarked), self._select(marked)
+
+    def _select(self, rows: RowSource) -> "Dataset":
+        groups, lines = (part and part.select(rows) for part in (self.groups, self.lines))
+        x, y = self.x.select(rows), self.y.select(rows)
+        return replace(self, x=x, y=y, groups=groups, lines=lines)
+
+
+class Windows(RowView):
+    """Windows over recordings that lie end to end in `samples`, which has a row for each sample.
+
+    Recording n is the samples from `edges[n]` up to `edges[n + 1]`. A long recording that was cut
+    up for splitting counts as its parts, so that no margin reaches from training into test data.
+    """
+
+    def __init__(self, samples: Dataset, starts: RowSource, length: int, edges: np.ndarray) -> None:
+        super().__init__(samples.x, starts, length)
+        self.samples, self.edges = samples, edges
+
+    def recordings(self, start: int, stop: int) -> np.ndarray:
+        """For each of these windows, the number of its recording."""
+        return self.edges.searchsorted(self.starts.read(start, stop)[:, 0], "right") - 1
+
+    def bounds(self, start: int, stop: int) -> np.ndarray:
+        """For each of these windows, its recording's (start, stop) in `samples`."""
+        return self.edges[self.recordings(start, stop)[:, None] + (0, 1)]
+
+    def read_with_margins(self, start: int, stop: int, before: int, after: int) -> np.ndarray:
+        """[window, before + length + after, channel]. Past a recording's end, the end repeats."""
+        firsts = self.starts.read(start, stop)[:, 0]
+        offsets = np.arange(-before, self.length + after)
+        result = np.empty((len(firsts), len(offsets), self.source.width), self.dtype)
+        for out, first, (low, high) in zip(result, firsts, self.bounds(start, stop), strict=True):
+            at = (first + offsets).clip(low, high - 1)
+            out[:] = self.source.read(at[0], at[-1] + 1)[at - at[0]]
+        return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Each sample travels once, however many windows hold it."""
+        return Windows, (self.samples, self.starts, self.length, self.edges)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgetrain.data.notes import Origin
 from edgetrain.model.schema import Categories
 
 
@@ -16,6 +17,8 @@ class Block(NamedTuple):
     seconds: np.ndarray | None = None
     after_blank: np.ndarray | None = None  # the rows that follow an empty line
     starts_recording: bool = False
+    lines: np.ndarray | None = None  # of each row in its file; by default, rows are counted
+    file: Origin | None = None  # by default, what `Rows` names
 
 
 @dataclass(frozen=True)

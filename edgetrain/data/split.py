@@ -3,7 +3,6 @@
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
-from edgetrain.data.row_file import chunk_rows
 
 
 def _shares(counts: np.ndarray, fraction: float) -> np.ndarray:
@@ -28,8 +27,7 @@ def _groups(data: Dataset, start: int, stop: int) -> np.ndarray:
 
 def _shuffled_groups(data: Dataset, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The groups, by class and at random within it; and their classes, 0 if any mixes several."""
-    rows = chunk_rows(1)
-    spans = [(start, min(start + rows, len(data))) for start in range(0, len(data), rows)]
+    spans = data.y.spans()
     seen = [np.unique([_groups(data, *span), _classes(data, *span)], axis=1) for span in spans]
     groups, classes = np.unique(np.hstack(seen), axis=1)
     if len(distinct := np.unique(groups)) < len(groups):
@@ -55,8 +53,8 @@ def split(data: Dataset, fraction: float, seed: int) -> tuple[Dataset, Dataset]:
         rank = np.arange(len(groups)) - np.searchsorted(classes, classes)
         return hold_out(data, groups[rank < _shares(np.bincount(classes), fraction)[classes]])
     left = np.zeros(max(2, len(data.schema.classes)), np.int64)
-    for start in range(0, len(data), rows := chunk_rows(1)):
-        left += np.bincount(_classes(data, start, start + rows), minlength=len(left))
+    for span in data.y.spans():
+        left += np.bincount(_classes(data, *span), minlength=len(left))
     wanted, rng = _shares(left, fraction), np.random.default_rng(seed)
 
     def choose(start: int, stop: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgetrain.data.row_file import RowFile, chunk_rows
+from edgetrain.data.row_file import RowSource
 
 
 class Statistics(NamedTuple):
@@ -14,11 +14,11 @@ class Statistics(NamedTuple):
     high: np.ndarray
 
 
-def column_statistics(file: RowFile) -> Statistics:
+def column_statistics(file: RowSource) -> Statistics:
     origin = file.read(0, 1)[0].astype(np.float64)  # sums about a real row lose no precision
     sums, squares, low, high = np.zeros((4, file.width))
-    for start in range(0, file.rows, rows := chunk_rows(file.width)):
-        values = file.read(start, start + rows) - origin
+    for chunk in file.chunks():
+        values = chunk - origin
         sums += values.sum(axis=0)
         squares += np.einsum("ij,ij->j", values, values)
         low, high = np.minimum(low, values.min(axis=0)), np.maximum(high, values.max(axis=0))

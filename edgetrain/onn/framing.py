@@ -74,6 +74,7 @@ def no_patches(spec: OnnSpec, patch: tuple[int, int]) -> Dataset:
 def patches(spec: OnnSpec, pairs: Sequence[Pair], patch: tuple[int, int], seed: int) -> Dataset:
     """One row for each patch of each picture, as the network sees it."""
     data, piece = no_patches(spec, patch), np.empty(input_shape(spec, patch), np.float32)
+    assert isinstance(data.x, RowFile) and isinstance(data.y, RowFile)
     for pair in pairs:
         source, target = pair.load(spec.channels, spec.output_channels, seed)
         source_values, target_values = levels(spec, source), levels(spec, target)

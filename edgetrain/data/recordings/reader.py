@@ -8,6 +8,7 @@ from itertools import chain, islice
 import numpy as np
 
 from edgetrain.data.labels import is_normal
+from edgetrain.data.notes import Origin
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.recordings.files import Recording
 from edgetrain.data.recordings.formats import json_rows, npy_rows
@@ -46,6 +47,7 @@ def _labelled(recording: Recording, rows: Rows) -> Iterator[Block]:
     """A label column comes first. Samples outside every labelled range are left out."""
     first = 0
     for block in rows.blocks:
+        block = block._replace(file=block.file or Origin(rows.name, "row"))
         if rows.targets:
             yield block
         elif isinstance(recording.label, str):
@@ -56,7 +58,9 @@ def _labelled(recording: Recording, rows: Rows) -> Iterator[Block]:
                 if len(x := block.x[part]):
                     seconds = None if block.seconds is None else block.seconds[part]
                     y = np.full((len(x), 1), span.label, object)
-                    yield Block(x, y, None, seconds, None, span.start_index >= first)
+                    lines = None if block.lines is None else block.lines[part]
+                    starts = span.start_index >= first
+                    yield Block(x, y, None, seconds, None, starts, lines, block.file)
         first += len(block.x)
 
 

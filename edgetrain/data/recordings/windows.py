@@ -2,12 +2,13 @@
 
 import logging
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
-from edgetrain.data.dataset import Dataset
+from edgetrain.data.dataset import Dataset, Windows
 from edgetrain.data.options import ReadOptions
-from edgetrain.data.row_file import RowFile, chunk_rows
+from edgetrain.data.row_file import RowFile, RowView, chunk_rows
 from edgetrain.errors import DataError, OptionError
 from edgetrain.model.schema import MAX_WIDTH, Window
 
@@ -21,8 +22,8 @@ def find_edges(samples: Dataset, starts: np.ndarray) -> np.ndarray:
     found = [starts, np.array([len(samples)])]
     marks = (samples.groups, samples.y if samples.schema.task != "regress" else None)
     for file in filter(None, marks):
-        for start in range(0, len(samples), rows := chunk_rows(1)):
-            values = file.read(start, start + rows + 1)
+        for start, stop in file.spans():
+            values = file.read(start, stop + 1)
             found.append(start + 1 + np.flatnonzero((values[1:] != values[:-1]).any(axis=1)))
     return np.unique(np.concatenate(found)).astype(np.int64)
 
@@ -77,15 +78,29 @@ def cut_windows(name: str, samples: Dataset, edges: np.ndarray, window: Window) 
         )
     if short := np.count_nonzero(lengths < length):
         _log.warning("%d of %d recordings are shorter than a window: skipped", short, len(lengths))
-    schema = samples.schema.with_window(window)
-    x, y, groups = RowFile("f4", schema.inputs), RowFile("f4", samples.y.width), RowFile("i4", 1)
-    step = hop * chunk_rows(max(schema.inputs, hop * schema.channels))
-    for n in np.flatnonzero(lengths >= length):
-        group = samples.groups.read(edges[n], edges[n] + 1)[0, 0] if samples.groups else n
-        for start in range(edges[n], edges[n + 1] - length + 1, step):
-            values, targets = samples.read(start, min(start + step - hop + length, edges[n + 1]))
-            views = np.lib.stride_tricks.sliding_window_view(values, length, axis=0)[::hop]
-            x.append(views.transpose(0, 2, 1))
-            y.append(targets[length - 1 :: hop])
-            groups.append(np.full(len(views), group))
-    return Dataset(schema, x, y, groups)
+    firsts, lasts, groups = RowFile(np.int64, 1), RowFile(np.int64, 1), RowFile(np.int32, 1)
+    counts = np.maximum(0, (lengths - length) // hop + 1)
+    ends = np.cumsum(counts)  # of each recording's windows
+    for start in range(0, ends[-1], size := chunk_rows(1)):
+        numbers = np.arange(start, min(start + size, ends[-1]))
+        recordings = ends.searchsorted(numbers, "right")
+        at = edges[recordings] + hop * (numbers - (ends - counts)[recordings])
+        firsts.append(at)
+        lasts.append(at + length - 1)
+        groups.append(recordings)
+    return replace(
+        samples,
+        schema=samples.schema.with_window(window),
+        x=Windows(samples, firsts, length, edges),
+        y=samples.y.select(lasts),
+        groups=samples.groups.select(firsts) if samples.groups else groups,
+        lines=samples.lines and _spanned(samples.lines.select(firsts), samples.lines.select(lasts)),
+    )
+
+
+def _spanned(firsts: RowView, lasts: RowView) -> RowFile:
+    """The file and line of each window's first sample, and the line of its last."""
+    lines = RowFile(np.int32, 3)
+    for span in firsts.spans():
+        lines.append(np.hstack([firsts.read(*span)[:, :2], lasts.read(*span)[:, 2:]]))
+    return lines

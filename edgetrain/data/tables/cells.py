@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from edgetrain.data.notes import Origin
 from edgetrain.data.row_file import chunk_rows
 from edgetrain.data.rows import Block
 from edgetrain.data.tables.columns import Selection
@@ -126,7 +127,8 @@ class CellReader:
         whole = ~np.isnan(x).any(axis=1) & (y != "").all(axis=1)
         whole &= seconds is None or ~np.isnan(seconds)
         extras = (None if part is None else part[whole] for part in (groups, seconds, after_blank))
-        return Block._make((x[whole], y[whole], *extras, False))
+        lines = np.array([line for line, _ in rows])[whole]
+        return Block._make((x[whole], y[whole], *extras, False, lines, Origin(self._table)))
 
     def blocks(self, records: Iterable[Record]) -> Iterator[Block]:
         rows = iter(records)
