@@ -24,6 +24,26 @@ class Window(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the window or its hop is out of range")
 
 
+class Forecast(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One row of inputs is `length` consecutive samples, oldest first, and its targets lie `ahead`
+    samples after the last. The network reads the samples themselves, not features of them."""
+
+    length: int
+    hop: int
+    ahead: int
+    rate: float | None
+    columns: tuple[str, ...]  # of one sample; the targets are among them
+    categories: Categories = ()
+
+    def __post_init__(self) -> None:
+        if not all(0 < count <= MAX_WIDTH for count in (self.length, self.hop, self.ahead)):
+            raise ValueError("the forecast's window, hop or reach is out of range")
+
+
+def _lagged(name: str, samples_ago: int) -> str:
+    return f"{name}[t-{samples_ago}]" if samples_ago else f"{name}[t]"
+
+
 class Range(NamedTuple):
     """What a channel was like in training."""
 
@@ -46,6 +66,7 @@ class Schema(
     categories: Categories = ()
     window: Window | None = None
     ranges: tuple[Range, ...] = ()
+    forecast: Forecast | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.inputs <= MAX_WIDTH or self.inputs % (
@@ -56,6 +77,12 @@ class Schema(
             raise ValueError(f"the columns or ranges do not describe {self.channels} channels")
         if bool(self.classes) != (self.task == "classify") or not self.targets:
             raise ValueError("the classes and targets do not suit the task")
+        if self.forecast and (
+            self.window
+            or self.inputs % self.forecast.length
+            or not {_lagged(name, 0) for name in self.targets} <= set(self.columns)
+        ):
+            raise ValueError("the columns do not suit the forecast")
 
     @property
     def outputs(self) -> int:
@@ -80,3 +107,26 @@ class Schema(
     def with_window(self, window: Window | None) -> "Schema":
         inputs = self.channels * (window.length if window else 1)
         return msgspec.structs.replace(self, inputs=inputs, window=window)
+
+    def with_forecast(self, length: int, hop: int, ahead: int, rate: float | None) -> "Schema":
+        """From the schema of one sample. Inputs are named like temp[t-1] and temp[t]."""
+        ages = reversed(range(length))
+        columns = tuple(_lagged(name, age) for age in ages for name in self.channel_names)
+        forecast = Forecast(length, hop, ahead, rate, self.columns, self.categories)
+        return Schema("regress", len(columns), columns, self.targets, forecast=forecast)
+
+    @property
+    def last_values(self) -> tuple[int, ...]:
+        """Of a forecast: for each target, the input that holds its latest value. Else empty."""
+        names = self.targets if self.forecast else ()
+        return tuple(self.columns.index(_lagged(name, 0)) for name in names)
+
+    @property
+    def per_sample(self) -> "Schema":
+        """Of the samples that windows are cut from; of plain rows, the same schema."""
+        if forecast := self.forecast:
+            channels = self.inputs // forecast.length
+            return Schema(
+                self.task, channels, forecast.columns, self.targets, (), forecast.categories
+            )
+        return self.with_window(None)
