@@ -2,37 +2,50 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
+from edgetrain.arguments import checked, checking, options_of
 from edgetrain.data.continuation import require_sparse
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.pictures.files import from_array
 from edgetrain.data.pictures.paired import Pair, load_as
 from edgetrain.data.sources import from_arrays
-from edgetrain.errors import OptionError
+from edgetrain.errors import DataError, OptionError
 from edgetrain.learning.options import LearningOptions
 from edgetrain.memory.limits import Limits
+from edgetrain.model.meaning import require_same_inputs, require_same_outputs
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
+from edgetrain.model.schema import Schema
 from edgetrain.onn.options import OnnOptions, SearchOptions
+from edgetrain.public_rules import a_board, a_dataset, a_model, some_numbers, some_pairs
 from edgetrain.sparse import evaluate as scoring
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.training.result import TrainingResult
+from edgetrain.training.runner import Runner
 from edgetrain.training.supervisor import Oversight
 from firmware_gen import onn, sparse
 from firmware_gen.board import Board, Extras
 from firmware_gen.fit import board_limits, with_learning
-
-if TYPE_CHECKING:
-    from edgetrain.training.runner import Runner
 
 _MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when no hidden layers are given
 
 # The trainers are imported where they are called: only they need numba, which is slow to load.
 
 
+_RULES = {"limits": options_of(Limits), "board": a_board, "oversight": options_of(Oversight)}
+
+
+@checking(
+    data=a_dataset,
+    options=options_of(SparseOptions),
+    learning=options_of(LearningOptions),
+    init=a_model,
+    **_RULES,
+)
 def train(
     data: Dataset,
     options: SparseOptions | None = None,
@@ -50,9 +63,13 @@ def train(
     options, limits = options or SparseOptions(), limits or Limits()
     if init:
         require_sparse(init)
+        require_same_inputs(init.spec.schema, data.schema)
     if board:
         layers = _MOST_LAYERS_CHOSEN if options.hidden is None else len(options.hidden) + 1
-        extras = sparse.extras(len(init.spec.layers) if init else layers, data.schema)
+        schema = data.schema
+        if learning and schema.classes:
+            schema = replace(schema, classes=schema.classes + learning.spare)
+        extras = sparse.extras(len(init.spec.layers) if init else layers, schema)
         limits = board_limits(board, limits, with_learning(extras, board) if learning else extras)
     if not learning:
         return train_sparse(data, options, limits, oversight, init)
@@ -61,6 +78,13 @@ def train(
     return train_trainable(data, learning, options, limits, oversight, init)
 
 
+@checking(
+    pairs=some_pairs,
+    options=options_of(OnnOptions),
+    search=options_of(SearchOptions),
+    runner=options_of(Runner),
+    **_RULES,
+)
 def train_onn(
     pairs: Sequence[Pair],
     options: OnnOptions | None = None,
@@ -68,7 +92,7 @@ def train_onn(
     *,
     board: Board | None = None,
     search: SearchOptions | None = None,
-    runner: "Runner | None" = None,
+    runner: Runner | None = None,
     oversight: Oversight | None = None,
 ) -> TrainingResult:
     """An operational network. With `search`, its operators are ranked and chosen first."""
@@ -87,33 +111,54 @@ def train_onn(
     return search_and_train(pairs, options, search, limits, oversight, runner)
 
 
+@checking(model=a_model)
 def evaluate(model: Model, data: Dataset | Sequence[Pair]) -> dict[str, Any]:
     """The object that `edgetrain eval --json` prints."""
     if isinstance(model.spec, OnnSpec) == isinstance(data, Dataset):
         raise OptionError("a sparse model is scored on a Dataset, and an ONN on pairs of pictures")
     if isinstance(data, Dataset):
-        _require_same_meaning(model, data)
+        require_same_inputs(model.spec.schema, data.schema)
+        require_same_outputs(model.spec.schema, data.schema)
+        _require_targets(model.spec.schema, data)
         return scoring.evaluate(model, data)
     from edgetrain.onn import inference
 
-    return dataclasses.asdict(inference.evaluate(model, data))
+    return dataclasses.asdict(inference.evaluate(model, checked("data", data, some_pairs)))
 
 
-def _require_same_meaning(model: Model, data: Dataset) -> None:
-    own, given = model.spec.schema, data.schema
-    if own.inputs != given.inputs or own.classes[: len(given.classes)] != given.classes:
-        raise OptionError("the data has other columns or classes; read it with the model's schema")
+def _require_targets(schema: Schema, data: Dataset) -> None:
+    if schema.task != "anomaly" and not data.read(0, 1)[1].size:
+        raise DataError("the data has no targets to score against; give them, or call predict")
+    numbered = schema.classes and not data.schema.classes
+    for _, y in data.chunks() if numbered else ():
+        if not np.isin(y, range(schema.outputs)).all():
+            raise DataError("the targets are not the model's classes; read them with its schema")
 
 
+def _in_order(rows: Any, schema: Schema) -> Any:
+    """The columns of a pandas table, matched by name as a file's are."""
+    names = list(getattr(rows, "columns", ()))
+    if schema.window or not schema.columns or not any(isinstance(n, str) for n in names):
+        return rows
+    for name in schema.channel_names:
+        if name not in names:
+            raise DataError(f"the data has no column {name!r}; add it, or give a plain array")
+    return rows[list(schema.channel_names)]
+
+
+@checking(model=a_model)
 def predict(model: Model, data: Dataset | np.ndarray) -> Iterator[tuple[Any, list[float]]]:
     """For each row that a sparse model is given: its label or number, and its outputs."""
     if isinstance(model.spec, OnnSpec):
         raise OptionError("this model takes pictures; call predict_picture")
     if not isinstance(data, Dataset):
-        data = from_arrays(np.atleast_2d(data), schema=model.spec.schema)
+        rows = checked("data", _in_order(data, model.spec.schema), some_numbers)
+        data = from_arrays(np.atleast_2d(rows), schema=model.spec.schema)
+    require_same_inputs(model.spec.schema, data.schema)
     return scoring.predict(model, data)
 
 
+@checking(model=a_model, pixels=some_numbers)
 def predict_picture(model: Model, pixels: np.ndarray) -> np.ndarray:
     """From uint8 [row, column] or [row, column, channel], to uint8 [row, column, channel]."""
     from edgetrain.onn.framing import require_suitable

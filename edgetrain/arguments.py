@@ -102,6 +102,10 @@ def instance_of(kind: Any, wanted: str) -> Rule:
     return rule
 
 
+def options_of(kind: type) -> Rule:
+    return instance_of(kind, f"{kind.__name__}(...)")
+
+
 def optional(given: Rule) -> Rule:
     return lambda value: None if value is None else given(value)
 

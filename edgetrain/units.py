@@ -23,7 +23,9 @@ _SECONDS: dict[str, int | Fraction] = {
 
 
 def _quantity(text: str, units: Mapping[str, int | Fraction], expected: str) -> Fraction:
-    match = re.fullmatch(r"(\d{1,15}(?:\.\d{0,15})?|\.\d{1,15})\s*([a-z]*)", text.strip().lower())
+    match = re.fullmatch(
+        r"(\d{1,15}(?:\.\d{0,15})?|\.\d{1,15})\s*([a-z]*)", str(text).strip().lower()
+    )
     if not match or match[2] not in units:
         raise OptionError(f"{text!r} is not {expected}")
     return Fraction(match[1]) * units[match[2]]

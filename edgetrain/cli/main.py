@@ -11,8 +11,10 @@ import click
 from edgetrain import __version__
 from edgetrain.cli import commands
 from edgetrain.errors import EdgetrainError, OptionError
+from edgetrain.signals import interrupted_exit_code
+from edgetrain.text import printable
 
-_FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130
+_FAILED, _WRONG_USAGE = 1, 2
 
 
 class _Commands(click.Group):
@@ -48,11 +50,12 @@ class _ToStandardError(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        lines = (prefix + record.getMessage()).split("\n")
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
 def _fail(message: str, code: int) -> int:
-    click.echo(f"edgetrain: {' '.join(message.split())}", err=True)
+    click.echo(f"edgetrain: {printable(' '.join(message.split()))}", err=True)
     return code
 
 
@@ -71,12 +74,14 @@ def run(arguments: Sequence[str]) -> int:
         command = error.ctx.command_path if error.ctx else "edgetrain"
         return _fail(f"{error.format_message()} (see '{command} --help')", _WRONG_USAGE)
     except click.Abort as abort:
-        return _fail(str(abort) or "interrupted", _INTERRUPTED)
+        return _fail(str(abort) or "interrupted", interrupted_exit_code())
     except EdgetrainError as error:
         return _fail(str(error), _WRONG_USAGE if isinstance(error, OptionError) else _FAILED)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         advice = "check the path, its permissions and the free space"
         return _fail(f"{where}{error.strerror or error}; {advice}", _FAILED)
+    except UnicodeEncodeError as error:
+        return _fail(f"{error.object[:80]!a} is not UTF-8; rename it", _FAILED)
     except MemoryError:
         return _fail("out of memory; set --budget or choose a smaller network", _FAILED)

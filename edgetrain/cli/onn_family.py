@@ -12,8 +12,8 @@ from edgetrain.data.options import ReadOptions
 from edgetrain.data.pictures.files import Picture, read_pictures, write_png
 from edgetrain.data.pictures.paired import Noise, Pair, load_as, own_parts, pictures_in, read_pairs
 from edgetrain.errors import DataError, OptionError
-from edgetrain.files import check_distinct, check_writable
 from edgetrain.model.model import Model
+from edgetrain.outputs import PICTURE, Output, check_folder, check_outputs
 from edgetrain.report.onn import headline, model_fields
 from edgetrain.report.progress import counted
 from edgetrain.report.terminal import print_fields, print_json
@@ -33,19 +33,14 @@ def _trained_noise(model: Model) -> Noise | None:
     return Noise.parse(str(model.origin["noise"])) if "noise" in model.origin else None
 
 
-def check_picture_output(path: Path | None, *others: str | Path | None) -> None:
-    if path:
-        if path.suffix.lower() != ".png":
-            raise OptionError(f"{path} will be a PNG picture; end its name in .png")
-        check_distinct(path, *others)
-        check_writable(path)
+def picture_output(flag: str, path: Path | None) -> Output:
+    if path and path.suffix.lower() != ".png":
+        raise OptionError(f"{path} will be a PNG picture; end its name in .png")
+    return Output(flag, path, PICTURE)
 
 
-def check_not_among(pictures: Iterable[Picture], *paths: Path | None) -> None:
-    sources = {Path(picture.place).resolve() for picture in pictures}
-    for path in paths:
-        if path and path.resolve() in sources:
-            raise DataError(f"writing {path} would destroy an input; choose another place")
+def places(pictures: Iterable[Picture]) -> list[str]:
+    return [picture.place for picture in pictures]
 
 
 def draw_contact_sheet(path: Path, model: Model, pairs: Sequence[Pair]) -> None:
@@ -71,11 +66,12 @@ def evaluate(
     from edgetrain.onn import inference
 
     _refuse_table_options(options)
-    check_picture_output(contact_sheet, data, targets)
+    sheet = picture_output("--contact-sheet", contact_sheet)
+    check_outputs(sheet, reads=[data, targets])
     added = None if noise is None else Noise.parse(noise)
     everything, held_out = own_parts(read_pairs(data, targets, added, _trained_noise(model)))
     pairs = held_out or everything
-    check_not_among(pictures_in(everything + held_out), contact_sheet)
+    check_outputs(sheet, reads=places(pictures_in(everything + held_out)))
     score = inference.evaluate(model, pairs)
     if contact_sheet:
         draw_contact_sheet(contact_sheet, model, pairs)
@@ -94,10 +90,9 @@ def predict(model: Model, data: str, output: Path | None, as_json: bool, **optio
         raise OptionError("this model writes pictures; add -o FOLDER")
     pictures = read_pictures(data)
     paths = [output / f"{picture.name}.png" for picture in pictures]
-    check_not_among(pictures, *paths)
-    for picture, path in zip(pictures, paths, strict=True):
+    for picture in pictures:
         require_suitable(model.spec, picture)
-        check_writable(path)
+    check_folder(output, [(path, PICTURE) for path in paths], places(pictures))
     predictor, outputs = Predictor(model), []
     listed = as_json and sum(math.prod(p.shape[:2]) for p in pictures) <= MOST_PIXELS_IN_JSON
     for n in counted(range(len(pictures))):

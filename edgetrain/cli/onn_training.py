@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from edgetrain.api import train_onn
-from edgetrain.cli.onn_family import check_not_among, check_picture_output, draw_contact_sheet
-from edgetrain.cli.training import cost_fields, overseen, summary
+from edgetrain.cli.onn_family import draw_contact_sheet, picture_output, places
+from edgetrain.cli.training import check_training_outputs, cost_fields, overseen, summary
 from edgetrain.data.pictures.paired import (
     Noise,
     Pair,
@@ -16,13 +16,13 @@ from edgetrain.data.pictures.paired import (
     split_pairs,
 )
 from edgetrain.errors import OptionError
-from edgetrain.files import check_distinct
 from edgetrain.memory.limits import Limits
 from edgetrain.model.file import save_model
 from edgetrain.onn.design import design
 from edgetrain.onn.framing import require_suitable
 from edgetrain.onn.inference import evaluate
 from edgetrain.onn.options import OnnOptions, SearchOptions
+from edgetrain.outputs import check_outputs
 from edgetrain.report.onn import headline, model_fields, ranking_section
 from edgetrain.report.onn_pictures import write_heat_map
 from edgetrain.report.sections import print_sections
@@ -52,12 +52,11 @@ def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> N
     limits = Limits(rest["budget"], rest["flash"], rest["ram"])
     sources = [given.get(name) for name in ("inputs", "targets", "test", "test_targets")]
     sheet, heat_map = given.get("contact_sheet"), given.get("heat_map")
-    check_distinct(output, *sources)
-    check_picture_output(sheet, output, heat_map, *sources)
-    check_picture_output(heat_map, output, *sources)
+    drawings = picture_output("--contact-sheet", sheet), picture_output("--heat-map", heat_map)
+    check_training_outputs(output, rest["checkpoint"], *drawings, reads=sources)
     with overseen(output, rest["checkpoint"], rest["resume"]) as oversight:
         pairs, held_out = _parts(given, options.seed)
-        check_not_among(pictures_in(pairs + held_out), output, sheet, heat_map)
+        check_outputs(*drawings, reads=places(pictures_in(pairs + held_out)))
         unsized = design(pairs, options, Limits()).spec
         for pair in held_out:  # now, rather than after the training
             require_suitable(unsized, pair.source)

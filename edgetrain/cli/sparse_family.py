@@ -14,7 +14,8 @@ from edgetrain.data.sources import read_data
 from edgetrain.errors import OptionError
 from edgetrain.files import replacing
 from edgetrain.model.model import Model
-from edgetrain.report.predictions import write_predictions
+from edgetrain.outputs import Output, check_outputs
+from edgetrain.report.predictions import predictions_kind, write_predictions
 from edgetrain.report.progress import counted
 from edgetrain.report.sparse import model_fields, print_score, some_of, unread_names
 from edgetrain.report.terminal import print_json
@@ -36,6 +37,7 @@ def evaluate(model: Model, data: str, as_json: bool, **options: Any) -> None:
 
 def predict(model: Model, data: str, output: Path | None, as_json: bool, **options: Any) -> None:
     schema = model.spec.schema
+    check_outputs(Output("-o", output, predictions_kind(schema)), reads=[data])
     rows = read_data(data, ReadOptions(**options), schema, targets=False).to_score
     if output:
         with replacing(output) as path, path.open("w", encoding="utf-8", newline="") as file:

@@ -13,7 +13,6 @@ from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import read_data, read_training_data
 from edgetrain.data.split import split
 from edgetrain.errors import OptionError
-from edgetrain.files import check_writable
 from edgetrain.learning.state import trainable_spec
 from edgetrain.model.file import load_model, save_model
 from edgetrain.model.model import Model
@@ -133,8 +132,6 @@ class Session:
 
     def teach(self, source: str, how: ReadOptions, course: Course) -> Result:
         trainable_spec(self.model)
-        if course.output:
-            check_writable(course.output)
         train, test = self._parts(source, how, course)
         with self._device() as device:
             epochs = list(self._epochs(device, train, course))

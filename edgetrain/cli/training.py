@@ -1,6 +1,6 @@
 """What the commands that train a model share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
@@ -8,10 +8,10 @@ from typing import Any
 
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.prepare import Prepared, prepare
-from edgetrain.errors import OptionError
-from edgetrain.files import check_writable
+from edgetrain.files import is_stream
 from edgetrain.memory.process import peak_bytes
 from edgetrain.model.model import Model
+from edgetrain.outputs import CHECKPOINT, MODEL, Output, check_outputs
 from edgetrain.report.progress import progress_bar
 from edgetrain.report.sizes import size_facts, size_fields
 from edgetrain.training.result import TrainingResult
@@ -19,17 +19,21 @@ from edgetrain.training.supervisor import Oversight
 from edgetrain.units import format_size
 
 
+def check_training_outputs(
+    output: Path, checkpoint: Path | None, *others: Output, reads: Iterable[str | Path | None]
+) -> None:
+    own = Output("--checkpoint", checkpoint, CHECKPOINT), Output("-o", output, MODEL)
+    check_outputs(*own, *others, reads=reads)
+
+
 @contextmanager
 def overseen(output: Path, checkpoint: Path | None, resume: bool) -> Iterator[Oversight]:
     """Without --checkpoint, Ctrl-C saves beside the model, until a resumed run has finished."""
-    check_writable(output)
-    if checkpoint and checkpoint.resolve() == output.resolve():
-        raise OptionError("--checkpoint and -o name the same file; give them different names")
-    path = checkpoint or output.with_name(f"{output.name}.checkpoint")
+    beside = None if is_stream(output) else output.with_name(f"{output.name}.checkpoint")
     with progress_bar() as progress:
-        yield Oversight(progress, path, resume, save_regularly=bool(checkpoint) or resume)
-    if resume and not checkpoint:
-        path.unlink(missing_ok=True)
+        yield Oversight(progress, checkpoint or beside, resume, bool(checkpoint) or resume)
+    if resume and beside and not checkpoint:
+        beside.unlink(missing_ok=True)
 
 
 def prepared(source: str, seed: int, given: dict[str, Any], init: Model | None = None) -> Prepared:

@@ -19,7 +19,6 @@ from edgetrain.sparse.incremental import Incremental
 from edgetrain.sparse.inference import Network
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.train import train
-from edgetrain.units import parse_size
 
 _LIMITS = ("budget", "flash", "ram")
 
@@ -59,14 +58,9 @@ class _SparseMLP(BaseEstimator):
         self.budget, self.flash, self.ram = budget, flash, ram
 
     def _settings(self) -> tuple[SparseOptions, Limits]:
-        given = {
-            k: v.item() if isinstance(v, np.generic) else v for k, v in self.get_params().items()
-        }
-        sizes = (given.pop(name) for name in _LIMITS)
-        limits = Limits(*(None if size is None else parse_size(str(size)) for size in sizes))
+        given = self.get_params()
+        limits = Limits(*(given.pop(name) for name in _LIMITS))
         seed = int(check_random_state(given.pop("random_state")).randint(2**31))
-        if self.hidden is not None:
-            given["hidden"] = tuple(np.atleast_1d(self.hidden).tolist())
         return SparseOptions(**given, seed=seed), limits
 
     def _columns(self) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from onnx.reference import ReferenceEvaluator
 from edgetrain.errors import ModelError
 from edgetrain.model.schema import MAX_WIDTH
 
+_FLOAT = onnx.TensorProto.FLOAT
 _READ_ONLY_SHAPES = ("Shape", "Size")
 _NOT_CONSTANT = ("If", "Loop", "Scan", "Bernoulli", "Multinomial", "Random")  # and its relatives
 
@@ -47,6 +48,10 @@ def load_checked(path: Path) -> onnx.ModelProto:
     try:
         model = onnx.load_model(path, "protobuf", load_external_data=False)
         _load_side_files(model, path)
+        for output in model.graph.output:  # the checker wants a shape, which runtimes work out
+            if output.type.WhichOneof("value") in (None, "tensor_type"):
+                output.type.tensor_type.shape.SetInParent()
+                output.type.tensor_type.elem_type = output.type.tensor_type.elem_type or _FLOAT
         onnx.checker.check_model(model)
         for tensor in model.graph.initializer:  # the checker lets surplus bytes pass
             numpy_helper.to_array(tensor)
@@ -91,6 +96,16 @@ def _descendants(nodes: Collection[onnx.NodeProto], names: set[str]) -> set[str]
     return found
 
 
+def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    """A network that was cut short may keep the nodes after its declared outputs."""
+    wanted, nodes = {output.name for output in graph.output}, []
+    for node in reversed(graph.node):
+        if wanted.intersection(filter(None, node.output)):
+            wanted.update(node.input)
+            nodes.append(node)
+    return nodes[::-1]
+
+
 def _class_names(
     tail: list[onnx.NodeProto], values: dict[str, np.ndarray]
 ) -> tuple[str, ...] | None:
@@ -108,18 +123,21 @@ def _class_names(
 
 
 def trace(path: Path, model: onnx.ModelProto, supported: Collection[str]) -> Trace:
-    graph = model.graph
+    graph, nodes = model.graph, _needed_nodes(model.graph)
     values = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
     inputs = [value for value in graph.input if value.name not in values]
     if len(inputs) != 1:
         raise ModelError(f"{path} has {len(inputs)} inputs; export it with one tensor for all")
-    computed = _descendants(graph.node, {inputs[0].name})
+    computed = _descendants(nodes, {inputs[0].name})
     # What follows the choice of a class only names it.
-    choices = {node.output[0] for node in graph.node if node.op_type in ("ArgMax", "ZipMap")}
-    naming = _descendants(graph.node, choices & computed)
-    tail = [node for node in graph.node if naming.intersection(node.output)]
-    body = [node for node in graph.node if not naming.intersection(node.output)]
+    choices = {node.output[0] for node in nodes if node.op_type in ("ArgMax", "ZipMap")}
+    naming = _descendants(nodes, choices & computed)
+    tail = [node for node in nodes if naming.intersection(node.output)]
+    body = [node for node in nodes if not naming.intersection(node.output)]
     steps = [node for node in body if computed.intersection(node.output)]
+    sides = {name for node in steps for name in node.output[1:]}
+    if sides.intersection(output.name for output in graph.output[:1]):
+        raise ModelError(f"{path} gives a side result of an operator; export a plain MLP")
     unsupported = {node.op_type for node in steps if node.op_type not in supported}
     unsupported |= {n.op_type for n in body if n.op_type.startswith(_NOT_CONSTANT)}
     unsupported |= {n.op_type for n in body if n.domain not in ("", "ai.onnx", "ai.onnx.ml")}
@@ -134,7 +152,10 @@ def trace(path: Path, model: onnx.ModelProto, supported: Collection[str]) -> Tra
         try:
             given = {name: values[name] for name in node.input if name}
             with np.errstate(all="ignore"):
-                results = ReferenceEvaluator(node, opsets=opsets).run(None, given)
+                if node.op_type == "Dropout":  # the evaluator lacks its older forms
+                    results = [given[node.input[0]]]
+                else:
+                    results = list(ReferenceEvaluator(node, opsets=opsets).run(None, given))
         except Exception as error:  # the evaluator has no exception family of its own
             cause = str(error).partition("\n")[0][:200]
             raise ModelError(

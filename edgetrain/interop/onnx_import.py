@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 import onnx
 
+from edgetrain.arguments import checking, file_path, one_of, several, text
 from edgetrain.errors import ModelError, OptionError
 from edgetrain.interop.layer_stack import LayerStack, Unsupported
 from edgetrain.interop.onnx_file import Trace, attributes, load_checked, trace
@@ -18,9 +19,10 @@ from edgetrain.model.sparse_spec import Activation, Head, SparseSpec
 
 _KEEP_VALUES = (
     *("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast", "Dropout", "Transpose"),
-    "DequantizeLinear",
 )
-_ELEMENTWISE = ("Add", "Sub", "Mul", "Div", "Neg", "Scaler", "BatchNormalization")
+_ELEMENTWISE = (
+    *("Add", "Sub", "Mul", "Div", "Neg", "Scaler", "BatchNormalization", "DequantizeLinear"),
+)
 _ACTIVATIONS: dict[str, Any] = {
     "Relu": "relu",
     "LeakyRelu": "relu",
@@ -58,6 +60,22 @@ class _Reader:
             raise Unsupported(f"spreads a constant over samples or new axes with {node.op_type}")
         return rows[0].astype(np.float64)
 
+    def _dequantising(self, node: onnx.NodeProto) -> tuple[np.ndarray, np.ndarray]:
+        given, scale = attributes(node), self._constant(node, 1)
+        if given.get("block_size"):
+            raise Unsupported("dequantises in blocks")
+        zero = self._constant(node, 2) if any(node.input[2:]) else np.zeros_like(scale)
+        axes = self._values[node.output[0]].ndim
+        shape = (-1, *(1,) * (axes - 1 - given.get("axis", 1) % axes))
+        return scale.reshape(shape), -(zero * scale).reshape(shape)
+
+    def _check_is_exact(self, node: onnx.NodeProto) -> None:
+        """Whole numbers round when divided, and small ones wrap around."""
+        kind = self._values[node.output[0]].dtype
+        is_roomy = kind.kind == "i" and kind.itemsize >= 4 and node.op_type != "Div"
+        if kind.kind in "biu" and not is_roomy:
+            raise Unsupported(f"applies {node.op_type} to {kind.name} values")
+
     def _elementwise(self, node: onnx.NodeProto) -> None:
         given, side = attributes(node), int(node.input[0] in self._trace.computed)
         gain: Any = -1
@@ -74,6 +92,8 @@ class _Reader:
             )
             gain = scale / np.sqrt(variance + given.get("epsilon", 1e-5))
             bias = shift - mean * gain
+        elif node.op_type == "DequantizeLinear":
+            gain, bias = self._dequantising(node)
         elif node.op_type == "Div":
             gain = 1 / self._constant(node, 1)
         elif node.op_type != "Neg":
@@ -111,17 +131,20 @@ class _Reader:
         numbers = [
             self._constant(node, n).tolist() for n in range(1, len(node.input)) if node.input[n]
         ]
+        is_byte = self._values[node.output[0]].dtype == np.uint8
         if node.op_type == "Floor":
             self.stack.round_down()
         elif node.op_type == "Clip" and numbers == [-32768, 32767]:
             self.stack.saturate(is_last=True)
-        elif node.op_type == "QuantizeLinear" and numbers == [1, 0]:
+        elif node.op_type == "QuantizeLinear" and numbers == [1, 0] and is_byte:
             self.stack.saturate(is_last=False)
         else:
             raise Unsupported(f"uses {node.op_type}")
 
     def _step(self, node: onnx.NodeProto) -> None:
         kind = node.op_type
+        if kind in (*_PRODUCTS, *_ELEMENTWISE):
+            self._check_is_exact(node)
         if kind in _PRODUCTS:
             self._product(node)
         elif kind in _ELEMENTWISE:
@@ -185,8 +208,8 @@ class _Reader:
 
 
 def _notes(model: onnx.ModelProto) -> Notes | None:
-    texts = (entry.value for entry in model.metadata_props if entry.key == NOTES_KEY)
-    return next((msgspec.json.decode(text, type=Notes) for text in texts), None)
+    found = (entry.value for entry in model.metadata_props if entry.key == NOTES_KEY)
+    return next((msgspec.json.decode(each, type=Notes) for each in found), None)
 
 
 def _schema(stack: LayerStack, task: Task | None, classes: tuple[str, ...] | None) -> Schema:
@@ -206,6 +229,7 @@ def _schema(stack: LayerStack, task: Task | None, classes: tuple[str, ...] | Non
     return Schema("classify", stack.inputs, classes=classes)
 
 
+@checking(path=file_path, task=one_of("classify", "regress"), classes=several(text))
 def import_onnx(
     path: str | Path, task: Task | None = None, classes: tuple[str, ...] | None = None
 ) -> Model[SparseSpec]:

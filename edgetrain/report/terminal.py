@@ -1,5 +1,6 @@
 """Results on standard output. Users' text is never read as markup."""
 
+import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -10,7 +11,11 @@ from edgetrain.text import printable
 
 
 def print_json(result: Any) -> None:
-    print(msgspec.json.encode(result).decode())
+    try:
+        encoded = msgspec.json.encode(result)
+    except UnicodeEncodeError:  # a file's name may be any bytes, which only \u escapes can carry
+        encoded = json.dumps(msgspec.to_builtins(result), separators=(",", ":")).encode()
+    print(encoded.decode())
 
 
 def print_fields(fields: Mapping[str, object]) -> None:
@@ -34,4 +39,7 @@ def print_table(
         table.add_column(Text(printable(heading)), justify="left" if n < text_columns else "right")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as drawn:  # rich would end the process if the reader has gone
+        console.print(table)
+    print(drawn.get(), end="")

@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
+from edgetrain import arguments
 from edgetrain.data.dataset import Dataset
-from edgetrain.errors import EdgetrainError
+from edgetrain.errors import EdgetrainError, OptionError
 from edgetrain.memory.limits import Limits
 from edgetrain.model.file import load_model, save_model
+from edgetrain.model.meaning import (
+    require_same_inputs,
+    require_same_outputs,
+    require_storable_names,
+)
+from edgetrain.outputs import MODEL, check_folder
 from edgetrain.sparse.evaluate import evaluate
 from edgetrain.sparse.options import Method, SparseOptions
 from edgetrain.sweep.trials import Trial, run_trials
@@ -31,6 +38,20 @@ class SweepResult:
     front: list[Best]
 
 
+_a_dataset = arguments.instance_of(Dataset, "a Dataset, such as prepare(...).train")
+
+
+@arguments.checking(
+    data=_a_dataset,
+    folder=arguments.file_path,
+    test=_a_dataset,
+    sizes=arguments.several(arguments.byte_size),
+    methods=arguments.several(arguments.one_of(*get_args(Method))),
+    seeds=arguments.whole(1, 100_000),
+    options=arguments.options_of(SparseOptions),
+    limits=arguments.options_of(Limits),
+    runner=arguments.options_of(Runner),
+)
 def run_sweep(
     data: Dataset,
     folder: str | Path,
@@ -44,14 +65,22 @@ def run_sweep(
     runner: Runner | None = None,
 ) -> SweepResult:
     """Chooses on a part of `data`; only the chosen models ever see `test`."""
+    if not sizes or not methods or None in sizes:
+        raise OptionError("a sweep needs sizes and methods; give at least one of each")
+    require_storable_names(data.schema)
+    if test:
+        require_same_inputs(data.schema, test.schema)
+        require_same_outputs(data.schema, test.schema)
     folder = Path(folder)
+    paths = {limit: folder / f"best-{limit}.safetensors" for limit in sorted(set(sizes))}
+    check_folder(folder, [(path, MODEL) for path in paths.values()])
     given = options or SparseOptions(), limits or Limits(), runner or Runner()
     trials, front = run_trials(data, folder / "trials", sizes, methods, seeds, *given), []
-    for limit in sorted(set(sizes)):
+    for limit, path in paths.items():
         fitting = (trial for trial in trials if trial.path and trial.flash_bytes <= limit)
         best = max(fitting, key=lambda t: (t.validation, -t.flash_bytes), default=None)
         if best and best.path:
-            model, path = load_model(best.path), folder / f"best-{limit}.safetensors"
+            model = load_model(best.path)
             save_model(model, path)
             front.append(Best(limit, best, path, evaluate(model, test) if test else None))
     if not front:

@@ -19,6 +19,7 @@ from edgetrain.memory.chip import for_chip
 from edgetrain.memory.limits import Limits
 from edgetrain.model.file import load_model, save_model
 from edgetrain.model.model import Model
+from edgetrain.outputs import holds_something
 from edgetrain.sparse.evaluate import evaluate
 from edgetrain.sparse.options import Method, SparseOptions
 from edgetrain.sparse.train import train
@@ -83,7 +84,7 @@ def run_trials(
         name = f"{size}-{method}-{own.seed}-{digest}.safetensors"
         trials[name] = Trial(size, method, own.seed)
         check_writable(folder / name)
-        if not (folder / name).exists():
+        if not holds_something(folder / name):
             work[name] = partial(_train_and_validate, kept, held_out, own, bounds)
     if len(work) < len(trials):
         _log.info("%d of %d trials were done before.", len(trials) - len(work), len(trials))

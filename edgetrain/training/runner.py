@@ -59,8 +59,13 @@ def _cluster(address: str) -> Iterator[type[Exception]]:
         raise EdgetrainError(
             f"no Dask scheduler answers at {address}; start 'dask scheduler'"
         ) from error
-    with client, joblib.parallel_config("dask"):
-        yield distributed.KilledWorker
+    with client, joblib.parallel_config("dask", wait_for_workers_timeout=_CONNECT_SECONDS):
+        try:
+            yield distributed.KilledWorker
+        except TimeoutError as error:
+            raise EdgetrainError(
+                f"the Dask scheduler has no worker; start 'dask worker {address}'"
+            ) from error
 
 
 @dataclass(frozen=True)

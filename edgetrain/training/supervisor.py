@@ -1,12 +1,11 @@
 """Running training jobs: progress, checkpoints, Ctrl-C, and noticing divergence."""
 
+import itertools
 import logging
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Protocol
@@ -16,8 +15,10 @@ import numpy as np
 
 from edgetrain.arguments import check_fields, checked, file_path, instance_of, optional, yes_or_no
 from edgetrain.errors import DivergedError, ModelError, OptionError
-from edgetrain.files import check_writable
+from edgetrain.files import check_writable, locked
 from edgetrain.model import container
+from edgetrain.outputs import CHECKPOINT, holds_something
+from edgetrain.signals import interrupts_deferred
 
 CHECKPOINT_VERSION = 1
 _KIND = "checkpoint"
@@ -48,6 +49,7 @@ class _Record(msgspec.Struct):
     results: dict[str, Any] = {}
     job: str = ""
     step: Annotated[int, msgspec.Meta(ge=0)] = 0
+    finished: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,38 +78,70 @@ class Supervisor:
         self._record = _Record(msgspec.json.decode(msgspec.json.encode(identity)))
         self._state: Mapping[str, np.ndarray] = {}
         self._started = self._saved = time.monotonic()
-        if self._path:
-            check_writable(self._path)
-            self._open(self._path)
-
-    def _open(self, path: Path) -> None:
-        if not path.exists():
-            if self._oversight.resume:
-                _log.info("There is no checkpoint at %s yet; starting from the beginning.", path)
-        elif self._oversight.resume:
-            record, self._state = container.read(path, _KIND, CHECKPOINT_VERSION, _Record)
-            for name, value in record.identity.items():
-                if self._record.identity.get(name) != value:
-                    raise OptionError(
-                        f"{path} was saved with other {name.replace('_', '-')} ({value}); "
-                        "repeat the first command exactly, or leave out --resume"
-                    )
-            self._record = record
-            _log.info("Resuming from %s.", path)
-        elif self._oversight.save_regularly:  # never overwrite a file that is something else
-            container.read(path, _KIND, CHECKPOINT_VERSION, _Record)
+        self._tidying = ExitStack()
 
     def __enter__(self) -> "Supervisor":
+        if path := self._path:
+            check_writable(path)
+            with ExitStack() as stack:
+                if self._oversight.save_regularly:
+                    stack.enter_context(locked(path))
+                if self._oversight.resume:
+                    self._resume(path)
+                elif kept := self._worth_keeping(path):
+                    self._step_aside(path, kept)
+                self._tidying = stack.pop_all()
         return self
 
+    def _resume(self, path: Path) -> None:
+        if not holds_something(path):
+            _log.info("There is no checkpoint at %s yet; starting from the beginning.", path)
+            return
+        record, self._state = container.read(path, _KIND, CHECKPOINT_VERSION, _Record)
+        for name, value in record.identity.items():
+            if self._record.identity.get(name) != value:
+                raise OptionError(
+                    f"{path} was saved with other {name.replace('_', '-')} ({value}); "
+                    "repeat the first command exactly, or leave out --resume"
+                )
+        self._record = record
+        _log.info("Resuming from %s.", path)
+
+    def _worth_keeping(self, path: Path) -> str | None:
+        """What is at `path`, unless it may be replaced."""
+        if not holds_something(path):
+            return None
+        unfinished = "holds an unfinished run, which --resume goes on with"
+        if not self._oversight.save_regularly:
+            return unfinished if CHECKPOINT.describes(path) else "is no checkpoint"
+        record, _ = container.read(path, _KIND, CHECKPOINT_VERSION, _Record)
+        return None if record.finished else unfinished
+
+    def _step_aside(self, path: Path, kept: str) -> None:
+        names = (path.with_name(f"{path.name}.{n}") for n in itertools.count(2))
+        self._path = next(name for name in names if not name.exists())
+        _log.warning("%s %s. It is kept, and this run would save in %s", path, kept, self._path)
+
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, KeyboardInterrupt) and self._path:
-            self._save()
-            raise KeyboardInterrupt(
-                f"interrupted, and saved in {self._path}; add --resume to the command to go on"
-            ) from None
-        if error is None and self._oversight.save_regularly:
-            self._save()
+        asked = self._oversight.checkpoint
+        with self._tidying:
+            if isinstance(error, KeyboardInterrupt) and asked:
+                with suppress(KeyboardInterrupt), interrupts_deferred():
+                    # Another run may have been stopped since this one began.
+                    is_unlocked = not (self._oversight.save_regularly or self._oversight.resume)
+                    if is_unlocked and self._path and (kept := self._worth_keeping(self._path)):
+                        self._step_aside(asked, kept)
+                    self._save()
+                flags = "--resume" if self._path == asked else f"--checkpoint {self._path} --resume"
+                raise KeyboardInterrupt(
+                    f"interrupted, and saved in {self._path}; add {flags} to the command to go on"
+                ) from None
+            if error is None and self._oversight.save_regularly:
+                self._record.finished = True
+                if self._path and self._path != asked:
+                    self._path.unlink(missing_ok=True)
+                else:
+                    self._save()
 
     def _save(self) -> None:
         if self._path:
@@ -126,7 +160,7 @@ class Supervisor:
 
     def keep(self, name: str, result: Any) -> None:
         """`result` must be plain JSON. The jobs that led to it are forgotten."""
-        with _interrupt_deferred():
+        with interrupts_deferred():
             self._record.results[name] = result
             self._record.job, self._state = "", {}
         self._save_if_due()
@@ -143,7 +177,7 @@ class Supervisor:
     def run(self, name: str, job: Job, deadline: float = math.inf) -> bool:
         """Runs `job` to its end and returns True, or False once time.monotonic() is `deadline`."""
         record = self._record
-        with _interrupt_deferred():
+        with interrupts_deferred():
             if record.job == name:
                 self._restore(job)
             else:
@@ -152,7 +186,7 @@ class Supervisor:
         while record.step < job.steps:
             if time.monotonic() > deadline:
                 return False
-            with _interrupt_deferred():
+            with interrupts_deferred():
                 record.step, loss = job.advance(record.step)
             if not math.isfinite(loss):
                 raise diverged()
@@ -180,20 +214,3 @@ def diverged() -> DivergedError:
     return DivergedError(
         "training diverged: the loss became NaN or infinite; lower --learning-rate"
     )
-
-
-@contextmanager
-def _interrupt_deferred() -> Iterator[None]:
-    """Holds Ctrl-C back until the block ends, when the state is whole again."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    received: list[Any] = []
-    signal.signal(signal.SIGINT, lambda *arguments: received.append(arguments))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if received:
-        handler(*received[0])

@@ -22,10 +22,12 @@ if TYPE_CHECKING:
 def command(model_path: Path, board: Board, output: Path, as_json: bool) -> None:
     """Write and compile a self-contained firmware project."""
     from edgetrain.model.file import load_model
+    from edgetrain.outputs import check_folder_name
     from edgetrain.report.terminal import print_fields, print_json
     from firmware_gen.elf import read_elf
     from firmware_gen.project import ELF, build_project
 
+    check_folder_name(output)
     images = list(map(str, build_project(load_model(model_path), board, output)))
     linked = read_elf(output / ELF)
     flash, ram = linked.flash_bytes, linked.ram_bytes

@@ -40,16 +40,20 @@ def command(
 ) -> None:
     """Write a model as C for your own firmware, or as ONNX."""
     from edgetrain.errors import LimitError
-    from edgetrain.files import check_distinct
     from edgetrain.memory.chip import for_chip
     from edgetrain.model.file import load_model
+    from edgetrain.outputs import ARDUINO_LIBRARY, ONNX, Output, check_folder_name, check_outputs
     from edgetrain.report.terminal import print_fields, print_json
     from edgetrain.units import format_size
     from firmware_gen.export import export_arduino, export_c
     from firmware_gen.fit import refusal
     from firmware_gen.text import c_name
 
-    check_distinct(output, model_path)
+    if kind == "c":
+        check_folder_name(output)
+    else:
+        written = Output("-o", output, ONNX if kind == "onnx" else ARDUINO_LIBRARY)
+        check_outputs(written, reads=[model_path])
     model = as_asked(load_model(model_path), board, learning)
     if board and (why_not := refusal(model, board)):
         raise LimitError(why_not)

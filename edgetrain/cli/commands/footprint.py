@@ -25,14 +25,15 @@ def command(
     model_path: Path, board: Board | None, html: Path | None, as_json: bool, **learning: Any
 ) -> None:
     """Show every byte that a model takes on a chip, and which boards it fits."""
-    from edgetrain.files import check_distinct, write_file
+    from edgetrain.files import write_file
     from edgetrain.model.file import load_model
+    from edgetrain.outputs import PAGE, Output, check_outputs
     from edgetrain.report.footprint import footprint_json, footprint_sections
     from edgetrain.report.sections import print_sections
     from edgetrain.report.terminal import print_json
     from firmware_gen.footprint import footprint
 
-    check_distinct(html, model_path)
+    check_outputs(Output("--html", html, PAGE), reads=[model_path])
     model = as_asked(load_model(model_path), board, learning)
     result = footprint(model, board)
     if html:

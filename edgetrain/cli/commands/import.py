@@ -18,14 +18,14 @@ from edgetrain.cli import options
 @options.json_option
 def command(file: Path, output: Path, as_json: bool, **meaning: Any) -> None:
     """Turn an MLP in ONNX into a model. Its zero weights then take no space."""
-    from edgetrain.files import check_distinct
     from edgetrain.interop.onnx_import import import_onnx
     from edgetrain.model.file import save_model
+    from edgetrain.outputs import MODEL, Output, check_outputs
     from edgetrain.report.sizes import size_facts, size_fields
     from edgetrain.report.sparse import model_fields, some_of
     from edgetrain.report.terminal import print_fields, print_json
 
-    check_distinct(output, file)
+    check_outputs(Output("-o", output, MODEL), reads=[file])
     model = import_onnx(file, **meaning)
     save_model(model, output)
     sizes, schema = size_facts(model), model.spec.schema

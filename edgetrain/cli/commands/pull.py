@@ -18,15 +18,15 @@ def command(
     model_path: Path, port: str, baud: int, timeout: float, output: Path, as_json: bool
 ) -> None:
     """Write what a board has learnt as a model file. MODEL is the one that it was flashed with."""
-    from edgetrain.files import check_writable
     from edgetrain.learning.state import trainable_spec
     from edgetrain.model.file import load_model, save_model
+    from edgetrain.outputs import MODEL, Output, check_outputs
     from edgetrain.report.terminal import print_fields, print_json
     from firmware_gen.devices import connect
     from firmware_gen.teaching import pull
 
+    check_outputs(Output("-o", output, MODEL))
     trainable_spec(model := load_model(model_path))
-    check_writable(output)
     with connect(port, None, baud, timeout) as device:
         learnt = pull(device, model)
     save_model(learnt, output)

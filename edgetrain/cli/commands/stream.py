@@ -53,14 +53,14 @@ def command(
     """Score DATA by a board's own answers, and time them; or teach the board."""
     from edgetrain.cli.streaming import Course, Session, load_row_model
     from edgetrain.data.options import ReadOptions
-    from edgetrain.files import check_distinct
+    from edgetrain.outputs import MODEL, Output, check_outputs
     from edgetrain.report.terminal import print_fields, print_json
 
     for name in () if learn else _LEARNING_OPTIONS:
         if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
             raise OptionError(f"--{name.replace('_', '-')} goes with --learn; add that")
     course = Course(**{name: reading.pop(name) for name in _LEARNING_OPTIONS})
-    check_distinct(course.output, data, course.test)
+    check_outputs(Output("-o", course.output, MODEL), reads=[data, course.test])
     session = Session(load_row_model(model_path), board, port, baud, timeout)
     how = ReadOptions(**reading)
     facts, fields = session.teach(data, how, course) if learn else session.score(data, how)

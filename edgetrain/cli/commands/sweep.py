@@ -55,6 +55,7 @@ def command(
     from edgetrain.cli.training import prepared
     from edgetrain.files import write_file
     from edgetrain.memory.limits import Limits
+    from edgetrain.outputs import PAGE, Output, check_folder_name, check_outputs
     from edgetrain.report.sections import print_sections
     from edgetrain.report.sweep import front_section, sweep_json, sweep_page
     from edgetrain.report.terminal import print_json
@@ -63,6 +64,8 @@ def command(
 
     chosen = chosen_options(rest)
     grid = {name: rest[name] for name in ("sizes", "methods", "seeds") if rest[name]}
+    check_folder_name(output)
+    check_outputs(Output("-o", output / "front.html", PAGE))
     rows = prepared(data, chosen.seed, rest)
     limits, runner = Limits(budget, ram=ram), Runner(jobs, scheduler)
     result = run_sweep(

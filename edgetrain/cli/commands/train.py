@@ -49,20 +49,25 @@ def command(
     A SIZE is written like 8192, 8KiB or 1.5MiB.
     """
     from edgetrain.api import evaluate, train
-    from edgetrain.cli.training import cost_fields, overseen, prepared, summary
-    from edgetrain.files import check_distinct, check_writable, write_file
+    from edgetrain.cli.training import (
+        check_training_outputs,
+        cost_fields,
+        overseen,
+        prepared,
+        summary,
+    )
+    from edgetrain.files import write_file
     from edgetrain.memory.limits import Limits
     from edgetrain.model.file import load_model, save_model
+    from edgetrain.outputs import PAGE, Output
     from edgetrain.report.sparse import headline, model_fields
     from edgetrain.report.terminal import print_fields, print_json
 
     chosen, test = chosen_options(rest), rest["test"]
     learning = chosen_learning(rest)
-    check_distinct(output, data, test)
+    page = Output("--report", report, PAGE)
+    check_training_outputs(output, checkpoint, page, reads=[data, test])
     earlier = load_model(init) if init else None
-    if report:
-        check_distinct(report, data, test, output, checkpoint)
-        check_writable(report)
     with overseen(output, checkpoint, resume) as oversight:
         rows = prepared(data, chosen.seed, rest, earlier)
         result = train(

@@ -36,11 +36,11 @@ def command(
     **reading: Any,
 ) -> None:
     """Run data through a board, and compare every output with Python's."""
+    from edgetrain.chips import verify
     from edgetrain.cli.family import family_of
     from edgetrain.model.file import load_model
     from edgetrain.report.footprint import verification_fields
     from edgetrain.report.terminal import print_fields, print_json
-    from firmware_gen.verify import verify
 
     model = load_model(model_path)
     chunks = family_of(model).chip_samples(model, data, limit, **reading)

@@ -1,0 +1,44 @@
+"""A shutdown or a dropped connection stops a command as Ctrl-C does."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_FROM_THE_SYSTEM = (signal.SIGTERM, signal.SIGHUP)
+_received: list[int] = []
+
+
+def _stop(number: int, _frame: object) -> None:
+    _received.append(number)
+    if len(_received) == 1:  # a shutdown sends both, and the second must not cut the saving short
+        raise KeyboardInterrupt
+
+
+def interrupt_on_shutdown() -> None:
+    for number in _FROM_THE_SYSTEM:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
+
+
+def interrupted_exit_code() -> int:
+    return 128 + (_received[0] if _received else signal.SIGINT)
+
+
+@contextmanager
+def interrupts_deferred() -> Iterator[None]:
+    """Holds them back until the block ends, when the state is whole again."""
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, *_FROM_THE_SYSTEM) if is_main else ()
+    handlers = {int(n): handler for n in numbers if callable(handler := signal.getsignal(n))}
+    held: list[Any] = []
+    for number in handlers:
+        signal.signal(number, lambda *arguments: held.append(arguments))
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if held:
+        handlers[held[0][0]](*held[0])
