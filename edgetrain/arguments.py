@@ -160,7 +160,8 @@ def checked(name: str, value: Any, rule: Rule) -> Any:
     try:
         return rule(value)
     except Unsuitable as wanted:
-        shown = repr(_plain(value))
+        plain = _plain(value)
+        shown = repr(plain[0] if isinstance(plain, tuple) and len(plain) == 1 else plain)
         if len(shown) > _MOST_SHOWN or "\n" in shown:
             shown = f"of type {type(value).__name__}" if shown[0] not in "([" else "unsuitable"
         raise OptionError(f"{name} is {shown}; give {wanted}") from None

@@ -2,17 +2,20 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 _FROM_THE_SYSTEM = (signal.SIGTERM, signal.SIGHUP)
-_received: list[int] = []
+_SECONDS_TO_SAVE = 10
+_received: list[tuple[int, float]] = []  # each signal that was obeyed, and when
 
 
 def _stop(number: int, _frame: object) -> None:
-    _received.append(number)
-    if len(_received) == 1:  # a shutdown sends both, and the second must not cut the saving short
+    # A shutdown sends both, and the second must not cut the saving short.
+    if not _received or time.monotonic() > _received[-1][1] + _SECONDS_TO_SAVE:
+        _received.append((number, time.monotonic()))
         raise KeyboardInterrupt
 
 
@@ -23,7 +26,7 @@ def interrupt_on_shutdown() -> None:
 
 
 def interrupted_exit_code() -> int:
-    return 128 + (_received[0] if _received else signal.SIGINT)
+    return 128 + (_received[0][0] if _received else signal.SIGINT)
 
 
 @contextmanager

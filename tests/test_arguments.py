@@ -66,7 +66,9 @@ def test_every_field_takes_or_names_every_value(kind):
 
 
 def test_plain_slips_are_taken_as_meant():
-    assert et.Limits(flash="4KiB", ram=np.float64(99.9), budget=math.inf) == et.Limits(None, 4096, 99)
+    assert et.Limits(flash="4KiB", ram=np.float64(99.9), budget=math.inf) == et.Limits(
+        None, 4096, 99
+    )
     slipped = et.SparseOptions(hidden=8, epochs=1e2, l2=np.logspace(-2, 0, 3)[0], time_limit="2min")
     assert slipped == et.SparseOptions(hidden=(8,), epochs=100, l2=0.01, time_limit=120)
     assert et.LearningOptions(spare="wave").spare == ("wave",)
@@ -97,7 +99,20 @@ def test_the_command_line_has_no_traceback(cli, model, drawn):
     line = drawn.draw(st.sampled_from(lines)).split()
     options = commands.get_command(click.Context(commands), line[0]).params
     flags = [each.opts[-1] for each in options if not getattr(each, "is_flag", True)]
-    values = ("", "nan", "inf", "-1", "0", "1e400", "9" * 30, "0.5", "x", "1,,", "\udce9", "x" * 300)
+    values = (
+        "",
+        "nan",
+        "inf",
+        "-1",
+        "0",
+        "1e400",
+        "9" * 30,
+        "0.5",
+        "x",
+        "1,,",
+        "\udce9",
+        "x" * 300,
+    )
     flag, value = drawn.draw(st.sampled_from(flags)), drawn.draw(st.sampled_from(values))
     assert run([*line, f"{flag}={value}"]) in (0, 1, 2)
 

@@ -24,18 +24,25 @@ Sets = tuple[tuple[int, ...], ...]  # for each layer: one set for all neurons, o
 PUBLISHED_CONSTANTS = Constants(100.0, 100.0, 0.1, 1000.0, 0.01, 10_000.0)
 
 
-_set_numbers = several(whole(0, SETS - 1))
+_counts = several(whole(0))  # the design knows their ranges, which depend on each other
 
 
 def _sets(value: Any) -> Sets:
-    return several(_set_numbers)(parse_sets(value) if isinstance(value, str) else value)
+    return several(_counts)(parse_sets(value) if isinstance(value, str) else value)
 
 
 def _library(value: Any) -> tuple[int, ...]:
-    numbers = several(whole(0))(parse_library(value) if isinstance(value, str) else value)
+    numbers = _counts(parse_library(value) if isinstance(value, str) else value)
     if not numbers or len(set(numbers)) < len(numbers) or max(numbers) >= SETS:
         raise Unsuitable(f"different sets of 0 to {SETS - 1}, like 0-6,14")
     return numbers
+
+
+def _rate(value: Any) -> float:
+    try:
+        return number(1e-38, 1e38)(value)
+    except Unsuitable:
+        raise Unsuitable("a number above 0") from None
 
 
 def _picture_size(value: Any) -> tuple[int, int]:
@@ -70,8 +77,8 @@ class OnnOptions(msgspec.Struct, frozen=True, kw_only=True):
             self,
             preset=one_of("paper"),
             hidden=several(whole(1, MAX_NEURONS)),
-            kernels=several(whole(1)),
-            order=several(whole(1)),
+            kernels=_counts,
+            order=_counts,
             sets=_sets,
             resample=several(one_of(*get_args(Resample))),
             padding=one_of(*get_args(Padding)),
@@ -82,7 +89,7 @@ class OnnOptions(msgspec.Struct, frozen=True, kw_only=True):
             epochs=whole(0, 100_000),
             batch_size=whole(1, 65_536),
             optimizer=one_of(*get_args(Rule)),
-            learning_rate=number(1e-38, 1e38),
+            learning_rate=_rate,
             runs=whole(1, 100),
             seed=whole(0, 2**32 - 1),
         )

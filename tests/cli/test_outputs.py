@@ -210,4 +210,6 @@ def test_names_that_are_not_utf8(cli):
     assert cli.json("export", odd, "--format", "onnx", "-o", f"{odd}.onnx")["files"]
     cli("import", f"{odd}.onnx", "-o", odd)
     cli.json("predict", odd, f"{odd}.csv")
-    assert "UTF-8" in cli.error("train", "t.csv", "-o", "m", "--trainable", "all", "--spare", odd, code=2)
+    assert "UTF-8" in cli.error(
+        "train", "t.csv", "-o", "m", "--trainable", "all", "--spare", odd, code=2
+    )

@@ -134,9 +134,10 @@ def test_columns_that_are_never_read_are_named(cli):
     ],
 )
 def test_a_failure_is_one_line_and_keeps_the_old_model(cli, table, arguments, code, message):
-    Path("m").write_text("the old model")
+    old = (Path(__file__).parents[1] / "formats/table-1.safetensors").read_bytes()
+    Path("m").write_bytes(old)
     assert message in cli.error("train", "-o", "m", *arguments, code=code)
-    assert Path("m").read_text() == "the old model"
+    assert Path("m").read_bytes() == old
     assert {path.name for path in Path().iterdir()} == {"m", table}
 
 
