@@ -17,8 +17,8 @@ from edgetrain.data.dataset import Data
 from edgetrain.data.sources import read_data
 from edgetrain.memory.limits import Limits
 from edgetrain.report.sizes import size_facts
+from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse import auto
-from edgetrain.sparse.evaluate import evaluate
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.sizing import Style
 from edgetrain.sparse.train import train

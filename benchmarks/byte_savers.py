@@ -16,7 +16,7 @@ from edgetrain.data.sources import from_arrays, read_data
 from edgetrain.data.split import split
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import Layer, SparseSpec
-from edgetrain.sparse.evaluate import evaluate
+from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse.inference import Network
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.quantize import quantize

@@ -10,7 +10,7 @@ from benchmarks.published_data import FASHION_MNIST, SMALL_SETS, find_data
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.sources import read_data
 from edgetrain.data.split import split
-from edgetrain.sparse.evaluate import evaluate
+from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.train import train
 

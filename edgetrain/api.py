@@ -22,7 +22,7 @@ from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.model.schema import Schema
 from edgetrain.onn.options import OnnOptions, SearchOptions
 from edgetrain.public_rules import a_board, a_dataset, a_model, some_numbers, some_pairs
-from edgetrain.sparse import evaluate as scoring
+from edgetrain.scoring import evaluate as scoring
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.runner import Runner

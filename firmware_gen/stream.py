@@ -10,7 +10,7 @@ from edgetrain.bridge.device import Device
 from edgetrain.bridge.port import BridgeError
 from edgetrain.data.dataset import Dataset
 from edgetrain.model.schema import Schema
-from edgetrain.sparse.evaluate import score
+from edgetrain.scoring.evaluate import score
 
 
 def _answers(

@@ -19,7 +19,7 @@ from edgetrain.report.predictions import predictions_kind, write_predictions
 from edgetrain.report.progress import counted
 from edgetrain.report.sparse import model_fields, print_score, some_of, unread_names
 from edgetrain.report.terminal import print_json
-from edgetrain.sparse import evaluate as scoring
+from edgetrain.scoring import evaluate as scoring
 
 _log = logging.getLogger(__name__)
 

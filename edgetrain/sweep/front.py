@@ -16,7 +16,7 @@ from edgetrain.model.meaning import (
     require_storable_names,
 )
 from edgetrain.outputs import MODEL, check_folder
-from edgetrain.sparse.evaluate import evaluate
+from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse.options import Method, SparseOptions
 from edgetrain.sweep.trials import Trial, run_trials
 from edgetrain.training.runner import Runner

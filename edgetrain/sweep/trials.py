@@ -20,7 +20,7 @@ from edgetrain.memory.limits import Limits
 from edgetrain.model.file import load_model, save_model
 from edgetrain.model.model import Model
 from edgetrain.outputs import holds_something
-from edgetrain.sparse.evaluate import evaluate
+from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse.options import Method, SparseOptions
 from edgetrain.sparse.train import train
 from edgetrain.training.runner import Runner, worker_bytes

@@ -3,7 +3,7 @@ import numpy as np
 from edgetrain.data.sources import from_arrays
 from edgetrain.memory.chip import for_chip
 from edgetrain.memory.limits import Limits
-from edgetrain.sparse.evaluate import evaluate
+from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.train import train
 from edgetrain.training.supervisor import Oversight

@@ -11,7 +11,7 @@ from edgetrain.data.sources import from_arrays
 from edgetrain.errors import LimitError
 from edgetrain.memory.chip import for_chip
 from edgetrain.memory.limits import Limits
-from edgetrain.sparse.evaluate import evaluate
+from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.sizing import layers_by_count, layers_by_epsilon
 from edgetrain.sparse.train import train

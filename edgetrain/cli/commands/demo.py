@@ -52,7 +52,7 @@ def command(board: Board | None, as_json: bool) -> None:
     from edgetrain.report.progress import progress_bar
     from edgetrain.report.sparse import headline, model_fields
     from edgetrain.report.terminal import print_fields, print_json
-    from edgetrain.sparse.evaluate import evaluate
+    from edgetrain.scoring.evaluate import evaluate
     from edgetrain.sparse.options import SparseOptions
     from edgetrain.sparse.train import train
     from edgetrain.training.supervisor import Oversight
