@@ -43,6 +43,7 @@ class Storage(_Table, frozen=True):
     size: Bytes
     page: Annotated[int, msgspec.Meta(ge=1)] = 1
     in_flash: bool = False  # so a trainable model must leave it free
+    driver: str = ""  # a C file that defines `et_board_storage`
 
 
 class Build(_Table, frozen=True):
@@ -78,13 +79,17 @@ class Native(_Table, frozen=True, tag_field="kind", tag="native"):
 
 
 class Programmer(_Table, frozen=True, tag_field="kind", tag="command"):
-    command: Command  # {port} stands for the serial port
+    command: Command  # {port} stands for the serial port, and {baud} for its speed
     packages: str = "it"
+    baud: int = 115_200
+    hint: str = ""  # for when it fails
 
 
 class Drive(_Table, frozen=True, tag_field="kind", tag="drive"):
     label: str
     file: str
+    hint: str = "plug the board in"  # how to make the drive appear
+    ids: tuple[str, ...] = ()  # how the ID in DETAILS.TXT may start
 
 
 class Board(_Table, frozen=True):
@@ -139,3 +144,10 @@ def load_board(name: str) -> Board:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise EdgetrainError(f"{path} is no board file: {error}; see docs/boards.md") from error
     return msgspec.structs.replace(board, name=name, folder=str(path.absolute().parent))
+
+
+def storage_drivers() -> str:
+    """Those of all our ports as one C file, in which each is empty on any other chip."""
+    boards = map(load_board, board_names())
+    paths = {b.source(b.storage.driver) for b in boards if b.storage and b.storage.driver}
+    return "\n".join(path.read_text() for path in sorted(paths))

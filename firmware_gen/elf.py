@@ -6,6 +6,8 @@ from pathlib import Path
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+_AVR_RAM = range(0x800000, 0x810000)  # where its linker puts the data address space
+
 
 @dataclass(frozen=True)
 class Linked:
@@ -20,6 +22,10 @@ def read_elf(path: Path) -> Linked:
     with path.open("rb") as file:
         elf = ELFFile(file)
         loaded = [s for s in elf.iter_sections() if s["sh_flags"] & SH_FLAGS.SHF_ALLOC]
+        if elf["e_machine"] == "EM_AVR":  # newer tools call a .data of constants read-only
+            in_ram = [s for s in loaded if s["sh_addr"] in _AVR_RAM]
+        else:
+            in_ram = [s for s in loaded if s["sh_flags"] & SH_FLAGS.SHF_WRITE]
         objects, functions, runtime, source = {}, {}, 0, ""
         for symbol in elf.get_section_by_name(".symtab").iter_symbols():
             kind, size = symbol["st_info"]["type"], symbol["st_size"]
@@ -34,8 +40,16 @@ def read_elf(path: Path) -> Linked:
                 runtime += size * (owner.startswith(("et_", "model")) and not is_bridge)
     return Linked(
         sum(s["sh_size"] for s in loaded if s["sh_type"] != "SHT_NOBITS"),
-        sum(s["sh_size"] for s in loaded if s["sh_flags"] & SH_FLAGS.SHF_WRITE),
+        sum(s["sh_size"] for s in in_ram),
         objects,
         functions,
         runtime,
     )
+
+
+def avr_variables_end(path: Path) -> int:
+    """The lowest address that the stack may use."""
+    with path.open("rb") as file:
+        sections = (s for s in ELFFile(file).iter_sections() if s["sh_addr"] in _AVR_RAM)
+        ends = [s["sh_addr"] + s["sh_size"] for s in sections]
+    return max(ends, default=_AVR_RAM.start) - _AVR_RAM.start

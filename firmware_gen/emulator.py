@@ -3,6 +3,7 @@
 import ctypes
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,8 +15,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from edgetrain.bridge.device import StackOverflowError
 from edgetrain.errors import EdgetrainError, OptionError
 from firmware_gen.board import Board, Qemu, Rp2040js, Simavr
+from firmware_gen.compile_cache import cached_objects
+from firmware_gen.elf import avr_variables_end
 from firmware_gen.project import ELF
 from firmware_gen.text import PACKAGE
 from firmware_gen.tools import MissingToolError, require_tool, run_tool, telling_line
@@ -53,16 +57,25 @@ def _image(firmware: Path, name: str) -> str:
     return str((firmware / name if firmware.is_dir() else firmware).absolute())
 
 
+def _simavr_command(emulator: Simavr, firmware: Path | None, scratch: Path) -> list[str]:
+    bootloader = emulator.bootloader if Path(emulator.bootloader).is_file() else ""
+    if not firmware and not bootloader:
+        raise MissingToolError("the board's bootloader", "arduino-core-avr")
+    shutil.copy(_RUNNERS / "simavr.c", scratch)
+    advice = "install libsimavr-dev"
+    (runner,) = cached_objects(["cc", "-O2"], ["simavr.c"], scratch, advice).values()
+    run_tool(["cc", runner, "-lsimavr", "-o", "simavr"], scratch, advice)
+    image = _image(firmware, "firmware.hex") if firmware else ""
+    pace = "real" if firmware and firmware.is_file() else "full"  # a sketch keeps time
+    limit = avr_variables_end(firmware / ELF) if firmware and (firmware / ELF).is_file() else 0
+    chip = [emulator.mcu, str(emulator.hertz)]
+    return [str(scratch / "simavr"), *chip, pace, bootloader, image, str(limit)]
+
+
 def _command(board: Board, firmware: Path | None, scratch: Path) -> list[str]:
     emulator = board.emulator
     if isinstance(emulator, Simavr) and (firmware or emulator.bootloader):
-        if not firmware and not Path(emulator.bootloader).is_file():
-            raise MissingToolError("the board's bootloader", "arduino-core-avr")
-        compile_runner = ["cc", "-O2", str(_RUNNERS / "simavr.c"), "-lsimavr", "-o", "simavr"]
-        run_tool(compile_runner, scratch, "install libsimavr-dev")
-        image = _image(firmware, "firmware.hex") if firmware else emulator.bootloader
-        pace = "real" if firmware and firmware.is_file() else "full"  # a sketch keeps time
-        return [str(scratch / "simavr"), emulator.mcu, str(emulator.hertz), image, pace]
+        return _simavr_command(emulator, firmware, scratch)
     if firmware is None:
         raise OptionError(f"{board.name} has no bootloader to wait in; give a MODEL")
     if isinstance(emulator, Qemu):
@@ -113,7 +126,9 @@ def emulated(board: Board, firmware: Path | None) -> Iterator[Emulation]:
             except subprocess.TimeoutExpired:
                 raise error from None
             log.seek(0)
+            if "the stack overflowed" in (said := log.read()):
+                raise StackOverflowError(board.name) from error
             raise EdgetrainError(
-                f"the emulator of {board.name} stopped: {telling_line(log.read())}; "
+                f"the emulator of {board.name} stopped: {telling_line(said)}; "
                 "check the board's file and the firmware"
             ) from error

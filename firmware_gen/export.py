@@ -1,23 +1,27 @@
 """A model as C: a folder of sources, or an Arduino library."""
 
 import io
+import logging
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from edgetrain.errors import EdgetrainError, OptionError
-from edgetrain.files import check_writable, write_file
+from edgetrain.errors import OptionError
+from edgetrain.files import write_file
 from edgetrain.memory.chip import for_chip
 from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
+from firmware_gen.board import storage_drivers
 from firmware_gen.families import family_of
+from firmware_gen.source_folder import is_replaceable, write_sources
 from firmware_gen.tables import definitions, symbols
-from firmware_gen.text import c_name, render, shipped
+from firmware_gen.text import arduino_name, c_name, render, shipped
 
 BRIDGE_FILES = ("et_bridge.h", "et_frame.c", "et_send.c")
-_MARK = b"Written by edgetrain"
+STORAGE_DRIVER = "et_storage_board.c"
+
+_log = logging.getLogger(__name__)
 
 
 def _template_values(model: Model, name: str) -> dict[str, Any]:
@@ -44,21 +48,8 @@ def c_files(model: Model, name: str = "model", *, is_alone: bool = False) -> dic
     name, family = c_name(name), family_of(model)
     values = _template_values(model, name) | ({"saved_as": "ET_NO_NAME"} if is_alone else {})
     generated = {f"{name}.{end}": render(f"{family.TEMPLATE}.{end}", **values) for end in "hc"}
-    return generated | family.runtime(values["spec"]) | shipped("runtime", *BRIDGE_FILES)
-
-
-def _is_foreign(path: Path) -> bool:
-    return path.is_file() and _MARK not in path.read_bytes()[:80]
-
-
-def write_folder(folder: Path, files: Mapping[str, str | bytes], guarded: Iterable[str]) -> None:
-    """Writes nothing if one of the `guarded` names is somebody else's file."""
-    for path in filter(_is_foreign, (folder / name for name in guarded)):
-        raise EdgetrainError(f"{path} is not edgetrain's and would be lost; choose another folder")
-    for name in files:
-        check_writable(folder / name)
-    for name, content in files.items():
-        write_file(folder / name, content)
+    files = generated | family.runtime(values["spec"]) | shipped("runtime", *BRIDGE_FILES)
+    return files | ({STORAGE_DRIVER: storage_drivers()} if "et_storage.h" in files else {})
 
 
 def export_c(model: Model, folder: str | Path, name: str = "model") -> list[str]:
@@ -67,16 +58,19 @@ def export_c(model: Model, folder: str | Path, name: str = "model") -> list[str]
     for other in folder.glob("*.h"):
         if other.stem != name and other.stem.lower() == name.lower():
             raise OptionError(f"{name}.h would share its macros with {other}; give another --name")
-    if not _is_foreign(folder / "CMakeLists.txt"):
+    if is_replaceable(folder / "CMakeLists.txt"):
         files["CMakeLists.txt"] = render("CMakeLists.txt")
-    write_folder(folder, files, (f"{name}.h", f"{name}.c"))
+    write_sources(folder, files)
     return list(files)
 
 
 def export_arduino(model: Model, path: str | Path, name: str = "model") -> list[str]:
     """Writes a library zip for the Arduino IDE and PlatformIO, and returns the names in it."""
+    if arduino_name(name) != c_name(name):
+        _log.warning("Arduino has a %s.h of its own, so include %s.h", name, arduino_name(name))
+    name = arduino_name(name)
     files = {f"src/{file}": text for file, text in c_files(model, name).items()}
-    values = _template_values(model, c_name(name))
+    values = _template_values(model, name)
     files["library.properties"] = render("library.properties", **values)
     files["examples/Predict/Predict.ino"] = render(f"{family_of(model).TEMPLATE}.ino", **values)
     if values.get("learning"):

@@ -11,8 +11,11 @@ from edgetrain.model.sparse_spec import SparseSpec
 from firmware_gen.board import Board, Extras
 from firmware_gen.families import family_of
 
-_LEARNING_CODE = 14_848  # the most on any board, with its messages and storage
-_LEARNING_STACK = 352
+# The most on any board, with the compilers of Debian 12 or 13. The code includes messages and
+# storage, and the stack an interrupt at the deepest call.
+_LEARNING_CODE = 15_616
+_LEAST_LEARNING_STACK, _LEARNING_STACK = 208, 352
+_GROWTH = Extras(flash=768, stack=32)  # of these since the first release
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ def with_learning(extras: Extras, board: Board) -> Extras:
     """Also the code and stack that learning takes, and any flash that keeps what was learnt."""
     kept = board.storage.size if board.storage and board.storage.in_flash else 0
     # Frames are smaller on the boards that need little stack anyway.
-    stack = min(_LEARNING_STACK, board.overhead.stack + 16) if board.is_microcontroller else 1024
+    stack = min(_LEARNING_STACK, max(_LEAST_LEARNING_STACK, board.overhead.stack + 16))
+    stack = stack if board.is_microcontroller else 1024
     return Extras(extras.flash + _LEARNING_CODE + kept, extras.ram, extras.stack + stack)
 
 
@@ -92,6 +96,13 @@ def refusal(model: Model, board: Board) -> str | None:
         advice = f"train it with {flags}" if can_fit else "choose a larger board"
         return f"the model needs {excess} for {board.name}; {advice}"
     return None
+
+
+def fitted_once(model: Model, board: Board) -> bool:
+    """Whether it is a learner that the first release may have trained to fill this board."""
+    flash, ram = predict_sizes(model, board).headroom(board)
+    stack_grew = board.overhead.stack + 16 < _LEAST_LEARNING_STACK
+    return _learns(model) and flash >= -_GROWTH.flash and ram >= -_GROWTH.stack * stack_grew
 
 
 def _tighter(*limits: int | None) -> int | None:

@@ -58,6 +58,9 @@ def _run(model: Model, board: Board, firmware: Path) -> tuple[int, Cost, Cost | 
             for probe, prediction in zip(probes, predictions, strict=True):
                 device.learn(probe, 0, prediction.outputs + np.abs(prediction.outputs) / 64)
             lesson = mean_cost(device, board)
+            for _ in range(2):  # the second goes deeper, as it finds the first
+                device.save()
+                device.learn(probes[0], 0, predictions[0].outputs)
         return device.stack_peak(), cost, lesson
 
 

@@ -14,7 +14,7 @@ def runtime_names(spec: SparseSpec) -> list[str]:
     if not spec.learning:
         return []
     learning = ["et_learn.h", "et_learn.c", "et_learn_layers.h", "et_learn_narrow.h"]
-    storage = ["et_storage.h", "et_storage.c", "et_storage_board.c"]
+    storage = ["et_storage.h", "et_storage.c"]
     return [*learning, "et_learn_steps.h", f"et_learn_{spec.learning.arithmetic}.c", *storage]
 
 

@@ -1,20 +1,27 @@
 """The serial firmware for a board, as a folder that `make` builds."""
 
+import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edgetrain.errors import LimitError, OptionError
+from edgetrain.errors import EdgetrainError, LimitError, OptionError
+from edgetrain.files import write_file
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Build
-from firmware_gen.export import c_files, write_folder
-from firmware_gen.fit import refusal
+from firmware_gen.compile_cache import cached_objects
+from firmware_gen.export import STORAGE_DRIVER, c_files
+from firmware_gen.fit import fitted_once, refusal
 from firmware_gen.serial_app import app_files
+from firmware_gen.source_folder import is_generated, write_sources
 from firmware_gen.text import render
 from firmware_gen.tools import require_tool, run_tool
 
 ELF = "firmware.elf"
+_FLAGS = "-std=c99 -O2 -Wall -Wextra -ffp-contract=off -ffunction-sections -fdata-sections"
+
+_log = logging.getLogger(__name__)
 
 
 def require_compiler(board: Board) -> Build:
@@ -27,11 +34,22 @@ def require_compiler(board: Board) -> Build:
     return board.build
 
 
+def _flags(board: Board) -> list[str]:
+    has_driver = bool(board.storage and board.storage.driver)
+    return [*_FLAGS.split(), *require_compiler(board).flags, *["-DET_BOARD_STORAGE"] * has_driver]
+
+
+def _sources(files: dict[str, str]) -> list[str]:
+    return [name for name in files if name.endswith((".c", ".S"))]
+
+
 def project_files(model: Model, board: Board, app: dict[str, str]) -> dict[str, str]:
     """The sources of the `app`, the model and the board, and their Makefile."""
     build = require_compiler(board)
     port = {path.name: path.read_text() for path in map(board.source, build.sources)}
     files = c_files(model, is_alone=True) | app | port
+    if STORAGE_DRIVER in files and board.storage and board.storage.driver:
+        files[STORAGE_DRIVER] = board.source(board.storage.driver).read_text()
     link_flags = list(build.link_flags)
     if scripts := [name for name in port if name.endswith(".ld")]:
         memory = {
@@ -42,37 +60,52 @@ def project_files(model: Model, board: Board, app: dict[str, str]) -> dict[str, 
         }
         link_flags += [f"-Wl,--defsym={name}={value:#x}" for name, value in memory.items()]
         link_flags += [f"-T{script}" for script in scripts]
-    sources = [name for name in files if name.endswith((".c", ".S"))]
+    sources, flags = _sources(files), _flags(board)
     others = [name for name in files if name not in sources]
     makefile = render(
-        "Makefile", build=build, link_flags=link_flags, sources=sources, others=others
+        "Makefile", build=build, flags=flags, link_flags=link_flags, sources=sources, others=others
     )
     return files | {"Makefile": makefile}
+
+
+def make(board: Board, files: dict[str, str], folder: Path) -> None:
+    """Writes `project_files` into a scratch folder and builds them, from the cache where it can."""
+    build = require_compiler(board)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    advice = f"check the board's file, and that you have installed {build.packages}"
+    reusable = [name for name in files if name.endswith(".c") and name != "model.c"]
+    objects = cached_objects([build.compiler, *_flags(board)], reusable, folder, advice)
+    inputs = " ".join(objects.get(name, name) for name in _sources(files))
+    run_tool(["make", "--silent", f"SOURCES={inputs}"], folder, advice)
 
 
 @contextmanager
 def built(model: Model, board: Board) -> Iterator[Path]:
     """A temporary folder with the project and its firmware."""
     if why_not := refusal(model, board):
-        raise LimitError(why_not)
-    build = require_compiler(board)
+        if not fitted_once(model, board):
+            raise LimitError(why_not)
+        _log.warning("with some compilers %s. Until then, 'verify' it before you trust it", why_not)
+    files = project_files(model, board, app_files(model, board))
     with tempfile.TemporaryDirectory(prefix="edgetrain-") as name:
-        folder = Path(name)
-        for file, text in project_files(model, board, app_files(model, board)).items():
-            (folder / file).write_text(text)
-        advice = f"check the board's file, and that you have installed {build.packages}"
-        run_tool(["make", "--silent"], folder, advice)
-        yield folder
+        make(board, files, Path(name))
+        yield Path(name)
 
 
 def build_project(model: Model, board: Board, folder: str | Path) -> list[Path]:
     """Writes the project only once it has built, and returns the paths of the firmware."""
-    folder = Path(folder)
+    folder, formats = Path(folder), ("elf", *require_compiler(board).formats)
     with built(model, board) as temporary:
         # Oldest first, so that make finds nothing left to do.
         paths = sorted(temporary.iterdir(), key=lambda path: path.stat().st_mtime_ns)
-        files = {path.name: path.read_bytes() for path in paths}
-    # Our Makefile marks an earlier build, all of which may be replaced.
-    write_folder(folder, files, ["Makefile"] if (folder / "Makefile").exists() else files)
+        products = {f"firmware.{end}" for end in (*formats, "bin")}
+        images = {folder / path.name: path.read_bytes() for path in paths if path.name in products}
+    for path in images:  # our Makefile marks an earlier build, whose products these are
+        if path.exists() and not is_generated(folder / "Makefile"):
+            raise EdgetrainError(f"{path} would be lost; choose another folder")
+    write_sources(folder, project_files(model, board, app_files(model, board)))
+    for path, content in images.items():
+        write_file(path, content)
     (folder / ELF).chmod((folder / ELF).stat().st_mode | 0o100)
-    return [folder / name for name in files if name.startswith("firmware.")]
+    return list(images)

@@ -19,6 +19,10 @@ _HEADERS = """alloca arduino assert complex ctype endian errno fcntl features fe
     iso646 limits locale malloc math memory newlib picolibc pthread sched setjmp signal stdalign
     stdarg stdatomic stdbool stddef stdint stdio stdlib string strings tgmath threads time uchar
     unistd wchar wctype"""
+# A sketch would get the core's header of these names, and not the library's.
+_ARDUINO_HEADERS = """binary new pins_arduino wiring_private Client EEPROM HardwareSerial HID
+    IPAddress PluggableUSB Print Printable Server SoftwareSerial SPI Stream Udp USBAPI USBCore
+    USBDesc WCharacter Wire WString HardwareSerial_private"""
 
 
 def c_name(name: str) -> str:
@@ -26,6 +30,14 @@ def c_name(name: str) -> str:
     plain = re.fullmatch(r"(?!et(_|$))[a-z][a-z0-9_]{0,47}", name, re.IGNORECASE | re.ASCII)
     if plain and name.lower() not in _HEADERS.split():
         return name
+    return _likeness(name)
+
+
+def arduino_name(name: str) -> str:
+    return _likeness(name) if name in _ARDUINO_HEADERS.split() else c_name(name)
+
+
+def _likeness(name: str) -> str:
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     words = re.findall(r"[a-z0-9]+", letters.lower()[:32])
     return "_".join(["model", *words, f"{zlib.crc32(name.encode(errors='surrogatepass')):08x}"])

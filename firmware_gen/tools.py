@@ -30,7 +30,8 @@ def telling_line(output: str) -> str:
     return next((line for line in lines if any(sign in line.lower() for sign in signs)), lines[-1])
 
 
-def run_tool(command: Sequence[str], folder: Path, advice: str) -> None:
+def run_tool(command: Sequence[str], folder: Path, advice: str) -> str:
+    """Returns its standard output."""
     # A make that started us must not pass its variables and options on to ours.
     environment = os.environ | {"MAKEFLAGS": "", "LC_ALL": "C"}
     done = subprocess.run(
@@ -38,10 +39,11 @@ def run_tool(command: Sequence[str], folder: Path, advice: str) -> None:
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        capture_output=True,
         text=True,
         errors="replace",
     )
     if done.returncode:
-        raise EdgetrainError(f"{command[0]} failed: {telling_line(done.stdout)}; {advice}")
+        cause = telling_line(done.stdout + done.stderr)
+        raise EdgetrainError(f"{command[0]} failed: {cause}; {advice}")
+    return done.stdout

@@ -48,6 +48,23 @@ uint32_t port_ticks(void)
     return (uint32_t)high << 16 | low;
 }
 
+void port_restart_ticks(void)
+{
+    TCNT1 = 0;
+    TIFR1 = _BV(TOV1); /* writing a one clears it */
+    TIMSK1 = _BV(TOIE1);
+}
+
+void port_pause_ticks(void)
+{
+    TIMSK1 = 0;
+}
+
+uint8_t port_interrupt_stack(void)
+{
+    return 8; /* a return address of up to three bytes, SREG, and four registers */
+}
+
 uintptr_t port_stack_top(void)
 {
     return RAMEND + 1;

@@ -26,9 +26,29 @@ uint32_t port_ticks(void)
     return (high << 24) + (-low & TOP);
 }
 
+void port_restart_ticks(void)
+{
+    SYST_CVR = 0;
+    SYST_CSR = CPU_CLOCK | INTERRUPT | ENABLE;
+}
+
+void port_pause_ticks(void)
+{
+    SYST_CSR = CPU_CLOCK | ENABLE;
+}
+
+/* The processor pushes 8 words, 18 more for an FPU, and perhaps one to align them. */
+uint8_t port_interrupt_stack(void)
+{
+#ifdef __ARM_FP
+    return 4 * (8 + 18 + 1);
+#else
+    return 4 * (8 + 1);
+#endif
+}
+
 void systick_init(void)
 {
     SYST_RVR = TOP;
-    SYST_CVR = 0;
-    SYST_CSR = CPU_CLOCK | INTERRUPT | ENABLE;
+    port_restart_ticks();
 }

@@ -21,11 +21,20 @@ _PREDICT, _STACK_PEAK, _SPEC_IDENTITY = b"P", b"S", b"I"
 _LEARN, _DESCRIBE, _READ_STATE, _WRITE_STATE, _KEEP = b"L", b"D", b"R", b"W", b"K"
 _LOSS, _STATUS, _LEARNER = struct.Struct("<f"), struct.Struct("<h"), struct.Struct("<III")
 _RESULT = struct.Struct("<hII")
+_OVERFLOWED = 0xFFFFFFFF
 _MOST_RESTARTS = 3  # during one request
 _MOST_LESSONS = 1024  # from one copy of the state to the next
 _EEPROM_SECONDS = 0.004  # to write a byte
 
 _log = logging.getLogger(__name__)
+
+
+class StackOverflowError(BridgeError):
+    def __init__(self, board: str) -> None:
+        super().__init__(
+            f"the stack overflows on {board}, so its answers cannot be trusted; "
+            "train with a smaller --ram, or raise overhead.stack in the board's file"
+        )
 
 
 class Lesson(NamedTuple):
@@ -122,8 +131,11 @@ class Device:
         return map(self.predict, samples)
 
     def stack_peak(self) -> int:
-        """The most bytes of stack in use since the board started."""
-        return self._unpack(struct.Struct("<I"), self._request(_STACK_PEAK))[0]
+        """The most bytes of stack in use since the board started, with an interrupt on top."""
+        (peak,) = self._unpack(struct.Struct("<I"), self._request(_STACK_PEAK))
+        if peak == _OVERFLOWED:
+            raise StackOverflowError(self.identity.board)
+        return peak
 
     def spec_identity(self) -> SpecIdentity | None:
         """None from the first release's firmware, which knows only its hash."""

@@ -16,6 +16,9 @@ READING, WRITING, FINISHED, REFUSED, BROKEN, STRANGER = b"<", b">", b".", b"!", 
 GREETING = Frame(HELLO, 0)
 
 _ANSWERS = (READING, WRITING, FINISHED, REFUSED, STRANGER)
+# Opening its port restarts a Mega in its bootloader, which then stays until it has heard nothing
+# for 5 s or more (stk500boot.c in the Arduino AVR core). This is STK500v2's CMD_LEAVE_PROGMODE_ISP.
+_LEAVE_BOOTLOADER = bytes.fromhex("1b 01 00 03 0e 11 01 01 06")
 _SHORTEST_WAIT = 0.05
 _LONGEST_WAIT = 2.0  # a bootloader may stay for as long as bytes come more often than this
 _COMPLAINT_BYTES = 10
@@ -104,7 +107,9 @@ class Link:
             if now > deadline:
                 raise self._no_answer(noise, last_text)
             if now > resend_at:
-                self.port.write(wire)
+                # Only after a silence: running firmware would miss the frame while it complained.
+                may_be_booting = frame == GREETING and resend_at != asked
+                self.port.write(_LEAVE_BOOTLOADER + wire if may_be_booting else wire)
                 self.resent += 1
                 wait = min(2 * wait, _LONGEST_WAIT) if resend_at != asked else wait
                 resend_at = monotonic() + wait

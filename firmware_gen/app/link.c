@@ -5,6 +5,10 @@
 #include "et_bridge.h"
 #include "port.h"
 
+#if defined(__AVR__) && !defined(__clang__)
+#pragma GCC optimize("Os") /* flash is short, and the UART sets the pace */
+#endif
+
 #ifdef __AVR__
 #define ANSWER_PAYLOAD 40 /* spares RAM, for a few more frames */
 #else

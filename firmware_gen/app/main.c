@@ -8,11 +8,25 @@
 #define PAINT 0xC5
 #define PAINT_DEPTH 8192u /* more would only slow the start on a board with much RAM */
 #define PAINT_MARGIN 16u  /* spares the frame of the function that paints */
+#define OVERFLOWED UINT32_MAX
 
 enum { STACK_PEAK = 'S', SPEC_IDENTITY = 'I' };
 
 static uint32_t totals[2], started, stopwatch_cost;
 static uint8_t value_bytes;
+
+__attribute__((weak)) void port_restart_ticks(void)
+{
+}
+
+__attribute__((weak)) void port_pause_ticks(void)
+{
+}
+
+__attribute__((weak)) uint8_t port_interrupt_stack(void)
+{
+    return 0;
+}
 
 static uintptr_t paint_bottom(void)
 {
@@ -28,13 +42,15 @@ static __attribute__((noinline)) void paint_stack(void)
     }
 }
 
+/* The worst case: an interrupt at the deepest call. Where no paint is left, the depth is unknown. */
 static uint32_t stack_peak(void)
 {
     uintptr_t at = paint_bottom();
     while (*(volatile uint8_t *)at == PAINT) {
         at++;
     }
-    return (uint32_t)(port_stack_top() - at);
+    at -= port_interrupt_stack();
+    return at <= port_stack_limit() ? OVERFLOWED : (uint32_t)(port_stack_top() - at);
 }
 
 void app_begin_sample(void)
@@ -55,12 +71,14 @@ float app_next_value(void)
 
 __attribute__((noinline)) void app_start(void)
 {
+    port_restart_ticks();
     started = port_ticks();
 }
 
 __attribute__((noinline)) void app_charge(int total)
 {
     const uint32_t ticks = port_ticks() - started;
+    port_pause_ticks();
     totals[total] += ticks > stopwatch_cost ? ticks - stopwatch_cost : 0;
 }
 
@@ -95,6 +113,7 @@ static void write_identity(void)
 int main(void)
 {
     port_init();
+    port_pause_ticks();
     paint_stack();
 #ifdef MODEL_TRAINABLE
     app_load_saved();

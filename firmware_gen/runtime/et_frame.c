@@ -2,6 +2,10 @@
  * enough to need COBS's rule for 254 bytes without a zero. */
 #include "et_bridge.h"
 
+#if defined(__AVR__) && !defined(__clang__)
+#pragma GCC optimize("Os") /* flash is short, and the UART sets the pace */
+#endif
+
 #define MARK (0xF8 + ET_PROTOCOL) /* a byte that no UTF-8 text holds */
 #define CRC_RESIDUE 0x2144DF1CUL  /* the CRC-32 of any bytes followed by their own */
 

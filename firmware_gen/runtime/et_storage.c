@@ -1,5 +1,9 @@
 #include "et_storage.h"
 
+#if defined(__AVR__) && !defined(__clang__)
+#pragma GCC optimize("Os") /* flash is short, and an EEPROM is slow anyway */
+#endif
+
 #define NO_SLOT UINT32_MAX
 #define STATE_MARK UINT32_C(0x535445) /* "ETS", the first three bytes of every state */
 

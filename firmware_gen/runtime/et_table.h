@@ -29,7 +29,7 @@ typedef uint32_t et_address;
 #else
 typedef uint16_t et_address;
 #define ET_ADDRESS(table) ((et_address)(table))
-#define ET_READ(type, unit, at) ((type)pgm_read_##unit(at))
+#define ET_READ(type, unit, at) ((type)pgm_read_##unit((const type *)(at)))
 #endif
 
 #else

@@ -12,12 +12,12 @@ import pytest
 from edgetrain.memory.limits import Limits
 from firmware_gen.board import Extras, load_board
 from firmware_gen.fit import board_limits
-from tests.chips import MICROCONTROLLERS, ready_board
+from tests.chips import ready_board
 
 QUICK = ("--method", "set", "--epochs", 8)
 
 
-@pytest.mark.parametrize("board", MICROCONTROLLERS)
+@pytest.mark.parametrize("board", ["arduino-uno", "stm32vldiscovery"])  # those with least RAM
 def test_digits_train_for_a_board_and_run_on_it(cli, board):
     ready_board(board)
     trained = cli.json("train", "digits", "--board", board, *QUICK, "-o", "model")

@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 
 from edgetrain.memory.chip import for_chip
-from edgetrain.model.file import save_model
+from edgetrain.model.file import load_model, save_model
 from firmware_gen.board import BUILT_IN, load_board
+from firmware_gen.devices import device_for
 from tests.chips import MICROCONTROLLERS, ready_board, run
 from tests.random_models import random_model
+from tests.trainable_models import trainable
 
 
 @pytest.fixture
@@ -87,9 +89,28 @@ def test_a_project_builds_again_by_itself(cli, model):
     moved = Path("out").rename("moved")
     run("make", "clean", "all", cwd=moved)
     assert (moved / "firmware.hex").read_bytes() == image
+    (moved / "main.c").write_text(edited := "/* mine */" + (moved / "main.c").read_text())
+    assert "main.c has been edited" in cli.error("build", model, "--board", "host", "-o", moved)
+    assert (moved / "main.c").read_text() == edited
 
 
-@pytest.mark.parametrize("name", ["main.c", "Makefile"])
+def test_a_port_brings_its_own_storage_driver(cli):
+    ready_board("host")
+    save_model(trainable((6, 5, 3)), "model")
+    host = (BUILT_IN / "host/board.toml").read_text()
+    Path("my.toml").write_text(host + 'storage = { size = 1024, driver = "cells.c" }')
+    Path("cells.c").write_text(
+        '#include <string.h>\n#include "et_storage.h"\nstatic char c[1024];\n'
+        "static int r(void *x, uint32_t at, void *b, size_t n) { return !memcpy(b, c + at, n); }\n"
+        "static int w(void *x, uint32_t at, const void *b, size_t n)\n"
+        "{ return !memcpy(c + at, b, n); }\n"
+        "void et_board_storage(et_storage *s) { *s = (et_storage){r, w, 0, sizeof c, 1}; }\n"
+    )
+    with device_for(load_model("model"), load_board("my.toml")) as device:
+        assert device.save()
+
+
+@pytest.mark.parametrize("name", ["main.c", "Makefile", "firmware.elf"])
 def test_build_spares_other_peoples_files(cli, model, name):
     Path(name).write_text("mine")
     assert "would be lost" in cli.error("build", model, "--board", "host", "-o", ".")

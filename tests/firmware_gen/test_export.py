@@ -14,8 +14,8 @@ from edgetrain.model.model import Model
 from edgetrain.sparse.inference import Network
 from firmware_gen.elf import read_elf
 from firmware_gen.emulator import emulated
-from firmware_gen.export import export_c
-from firmware_gen.text import c_name, c_number
+from firmware_gen.export import export_arduino, export_c
+from firmware_gen.text import arduino_name, c_name, c_number
 from tests.chips import build_sketch, normal_rows, ready_board, run
 from tests.random_models import random_model
 
@@ -66,6 +66,41 @@ def test_export_destroys_nothing(cli):
     assert "no writable folder" in cli.error("export", "m", "-o", "main.c")
 
 
+@pytest.mark.parametrize("name", ["et.h", "model.c"])
+def test_export_spares_edits_and_files_of_the_same_name(cli, name):
+    save_model(random_model((4, 3)), "m")
+    cli("export", "m", "-o", "src")
+    ours, cmake = Path("src", name).read_text(), Path("src/CMakeLists.txt")
+    for text, cause in (
+        (ours + "int mine;\n", "has been edited"),
+        ("int mine;", "not edgetrain's"),
+    ):
+        Path("src", name).write_text(text)
+        assert cause in cli.error("export", "m", "-o", "src")
+        assert Path("src", name).read_text() == text
+    Path("src", name).write_text(ours, newline="\r\n")
+    cmake.write_text(edited := cmake.read_text().replace("STATIC", "SHARED"))
+    cli("export", "m", "-o", "src")
+    assert cmake.read_text() == edited
+
+
+def test_a_generated_file_without_a_checksum_is_set_aside(cli):
+    save_model(random_model((4, 3)), "m")
+    Path("model.c").write_text(old := "/* Written by edgetrain 0.1.0. */ int perhaps_mine;")
+    cli("export", "m", "-o", ".")
+    assert Path("model.c.old").read_text() == old
+
+
+def test_a_library_is_not_named_as_a_header_of_the_core(tmp_path):
+    ready_board("arduino-uno")
+    core = Path("/usr/share/arduino/hardware/arduino/avr")
+    headers = [*core.glob("cores/arduino/*.h"), *core.glob("libraries/*/src/*.h")]
+    assert headers and [path for path in headers if arduino_name(path.stem) == path.stem] == []
+    export_arduino(random_model((4, 3)), tmp_path / "a.zip", "binary")
+    zipfile.ZipFile(tmp_path / "a.zip").extractall(tmp_path / "libraries")
+    assert (build_sketch(tmp_path, arduino_name("binary"), "uno") / "firmware.hex").exists()
+
+
 @pytest.mark.parametrize(
     "compiler",
     [
@@ -110,6 +145,7 @@ def test_cmake_builds_the_export(tmp_path):
     run("cmake", "-S", tmp_path, "-B", tmp_path / "build")
     run("cmake", "--build", tmp_path / "build")
     assert run(tmp_path / "build" / "app") == b""
+    assert b".text.model_run" in (tmp_path / "build/model/libedgetrain_models.a").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -127,12 +163,11 @@ def test_the_arduino_example_answers_in_simavr(cli, tmp_path, name, fqbn, shape)
     zipfile.ZipFile("library.zip").extractall("libraries")
     build = build_sketch(tmp_path, "gesture", fqbn)
     rows, network = normal_rows(model, 3).round(1), Network(model)
-    with emulated(board, build) as chip, serial.Serial(chip.port, timeout=1) as port:
-        port.readline()  # "ready", unless that came before the port was open
-        port.timeout = 30
+    with emulated(board, build) as chip, serial.Serial(chip.port, timeout=30) as port:
+        assert port.readline() == b"ready\r\n"  # opening the port restarted it
         for row, expected in zip(rows, network.outputs(network.sums(rows)), strict=True):
             port.write(",".join(f"{value:.1f}" for value in row).encode() + b"\r\n")
-            *label, value = port.readline().decode().removeprefix("ready\r\n").split()
+            *label, value = port.readline().decode().split()
             assert label == [f"c{np.argmax(expected)}"] * bool(model.spec.schema.classes)
             assert float(value) == pytest.approx(expected.max(), abs=2e-4)
 

@@ -1,12 +1,17 @@
 import signal
 import time
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from edgetrain.model.file import save_model
-from firmware_gen.board import load_board
+from edgetrain.bridge.port import BridgeError, Port
+from edgetrain.model.file import load_model, save_model
+from firmware_gen.board import BUILT_IN, load_board
+from firmware_gen.devices import connect
+from firmware_gen.emulator import emulated
+from firmware_gen.project import built
 from tests.chips import emulate_command, need, ready_board, run
 from tests.random_models import random_model
 
@@ -28,9 +33,45 @@ def test_avrdude_programs_the_emulated_board_through_its_bootloader(cli, board):
         assert (result["samples"], result["mismatches"]) == (20, 0)
         assert result["cycles"] > 1000
         assert "edgetrain flash" in cli.error("verify", "other", "digits", *where)
+        cli("flash", "other", *where)
+        with closing(Port(port)):
+            assert "is busy" in cli.error("flash", "model", *where)
+        for _ in range(3):
+            assert cli.json("verify", "other", "digits", *where, "--limit", 2)["mismatches"] == 0
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_greetings_alone_would_hold_a_mega_in_its_bootloader(monkeypatch):
+    model, board = load_model("model"), ready_board("arduino-mega")
+    with built(model, board) as firmware, emulated(board, firmware) as mega:
+        with connect(mega.port, model, timeout=60):
+            monkeypatch.setattr("edgetrain.bridge.link._LEAVE_BOOTLOADER", b"")
+        with pytest.raises(BridgeError, match="it is silent"), connect(mega.port, timeout=1.5):
+            pass
+
+
+def test_an_old_nano_is_flashed_at_its_own_speed(cli):
+    ready_board("arduino-uno")
+    uno = (BUILT_IN / "arduino-uno/board.toml").read_text()
+    Path("nano.toml").write_text(uno.replace("optiboot/optiboot", "atmega/ATmegaBOOT_168"))
+    with emulate_command("--board", "nano.toml") as (_, port):
+        where = ("--board", "nano.toml", "--port", port)
+        assert " -b 57600 " in cli("flash", "model", *where, "--baud", 57600)
+        assert cli.json("verify", "model", "digits", *where, "--limit", 2)["mismatches"] == 0
+
+
+def test_flash_advises_what_works(cli, monkeypatch):
+    monkeypatch.setattr("firmware_gen.flasher.find_drives", lambda _: [])
+    flash = ("flash", "model", "--board")
+    assert "build" not in cli.error(*flash, "nano-33-ble", code=2)
+    assert "--baud" in cli.error(*flash, "pico", "--baud", 9600, code=2)
+    assert "BOOTSEL" in cli.error(*flash, ready_board("pico").name)
+    uno = ready_board("arduino-uno").name
+    assert "net:HOST:PORT" in cli.error(*flash, uno, "--dry-run", "--port", "loop://", code=2)
+    cli(*flash, ready_board("microbit").name, "--dry-run")
+    assert "'edgetrain pull'" in cli.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_emulate_leaves_no_process_behind(stop, tmp_path, monkeypatch):
     ready_board("microbit")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
@@ -38,6 +79,7 @@ def test_emulate_leaves_no_process_behind(stop, tmp_path, monkeypatch):
         (child,) = run("ps", "-o", "pid=", "--ppid", process.pid).decode().split()
         process.send_signal(stop)
         assert process.wait(30) == (-stop if stop == signal.SIGKILL else 128 + stop)
+    assert stop == signal.SIGKILL or not list(tmp_path.glob("edgetrain-*"))
 
     def is_running():
         try:

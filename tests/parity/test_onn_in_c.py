@@ -90,6 +90,7 @@ def test_the_arduino_sketch_filters_a_picture(tmp_path):
     build = build_sketch(tmp_path, "model", "uno")
     picture, rows = random_pixels(model.spec), []
     with emulated(board, build) as chip, serial.Serial(chip.port, timeout=30) as port:
+        port.read_until(b"R")  # opening the port restarted it
         port.write(picture.tobytes())  # small enough for the sketch's receive buffer
         for _ in picture:
             port.read_until(b"W")

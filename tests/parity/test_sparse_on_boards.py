@@ -50,8 +50,18 @@ def assert_runs_as_planned(model, board, rows):
     return result
 
 
-@pytest.mark.parametrize("kind", MODELS)
-@pytest.mark.parametrize("name", [*MICROCONTROLLERS, "host"])
+# Every kernel on each instruction set. The other boards share one of these, and so only need the
+# model that comes nearest to their allowance of flash.
+INSTRUCTION_SETS = ("arduino-uno", "microbit", "mps2-an386", "hifive1")
+OTHERS = {"arduino-mega": "float32", "host": "float32"}
+CASES = [(name, kind) for name in INSTRUCTION_SETS for kind in MODELS] + [
+    (name, OTHERS.get(name, "int8"))
+    for name in (*MICROCONTROLLERS, "host")
+    if name not in INSTRUCTION_SETS
+]
+
+
+@pytest.mark.parametrize(("name", "kind"), CASES)
 def test_outputs_and_sizes(name, kind):
     model = MODELS[kind]()
     assert_runs_as_planned(model, ready_board(name), normal_rows(model, 4))

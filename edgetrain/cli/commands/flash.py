@@ -18,9 +18,17 @@ if TYPE_CHECKING:
 @model_argument
 @board_option("What to program.")
 @click.option("--port", help="Its serial port, or its USB drive. Default: the only one there is.")
+@click.option(
+    "--baud",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Of an Arduino's bootloader: 57600 for an old Nano. Default: 115200.",
+)
 @click.option("--dry-run", is_flag=True, help="Build, and show the command without running it.")
 @json_option
-def command(model_path: Path, board: Board, port: str | None, dry_run: bool, as_json: bool) -> None:
+def command(
+    model_path: Path, board: Board, port: str | None, baud: int | None, dry_run: bool, as_json: bool
+) -> None:
     """Build the firmware and put it on a board."""
     import shlex
 
@@ -28,7 +36,7 @@ def command(model_path: Path, board: Board, port: str | None, dry_run: bool, as_
     from edgetrain.report.terminal import print_fields, print_json
     from firmware_gen.flasher import flash
 
-    words = flash(load_model(model_path), board, port, dry_run)
+    words = flash(load_model(model_path), board, port, dry_run, baud)
     if as_json:
         print_json({"command": words, "flashed": not dry_run})
     else:

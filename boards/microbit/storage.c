@@ -1,27 +1,7 @@
-/* Storage on the chips that have a driver. On others this file is empty. */
+/* The last 32 KiB of an nRF51's 256 KiB of flash. On other chips this is empty. */
 #include "et_storage.h"
 
-#if defined(ET_BOARD_STORAGE) && defined(__AVR__)
-#include <avr/eeprom.h>
-
-#define STORAGE_BYTES (E2END + UINT32_C(1))
-#define PAGE_BYTES 1
-
-static int read_bytes(void *context, uint32_t offset, void *bytes, size_t count)
-{
-    (void)context;
-    eeprom_read_block(bytes, (const void *)(uintptr_t)offset, count);
-    return 0;
-}
-
-static int write_bytes(void *context, uint32_t offset, const void *bytes, size_t count)
-{
-    (void)context;
-    eeprom_update_block(bytes, (void *)(uintptr_t)offset, count); /* spares unchanged cells */
-    return 0;
-}
-
-#elif defined(ET_BOARD_STORAGE)
+#ifdef NRF51
 
 /* The nRF51's flash controller. Under a SoftDevice, which owns it, write your own callbacks. */
 #define STORAGE_START UINT32_C(0x38000)
@@ -71,9 +51,6 @@ static int write_bytes(void *context, uint32_t offset, const void *bytes, size_t
     return 0;
 }
 
-#endif
-
-#ifdef ET_BOARD_STORAGE
 void et_board_storage(et_storage *storage)
 {
     storage->read = read_bytes;

@@ -1,0 +1,69 @@
+"""The stack that is kept, and one that overflows. scripts/test-debian13.sh runs these too."""
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from edgetrain.bridge.device import StackOverflowError
+from firmware_gen.board import Overhead
+from firmware_gen.devices import emulated_device
+from firmware_gen.elf import read_elf
+from firmware_gen.fit import predict_sizes, refusal
+from firmware_gen.footprint import measure
+from firmware_gen.project import built
+from firmware_gen.verify import verify
+from tests.chips import normal_rows, ready_board, run
+from tests.random_models import random_model
+from tests.trainable_models import trainable
+
+LEARNER = trainable((12, 9, 7, 3), precision="int8", layers="last", replay=1)
+
+
+def test_a_learning_uno_stays_within_what_is_kept():
+    board = ready_board("arduino-uno")
+    measured, kept = measure(LEARNER, board).sizes, predict_sizes(LEARNER, board)
+    assert 250 < measured.stack_bytes <= kept.stack_bytes
+    assert measured.flash_bytes <= kept.flash_bytes and measured.ram_bytes <= kept.ram_bytes
+
+
+def test_a_learner_that_filled_the_uno_in_the_first_release_still_builds(caplog):
+    board = ready_board("arduino-uno")
+    board = replace(board, ram=board.ram - predict_sizes(LEARNER, board).headroom(board)[1] - 32)
+    assert "32 B too much RAM" in refusal(LEARNER, board)
+    with built(LEARNER, board):
+        assert "'verify' it" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["arduino-uno", "netduino-plus-2"])
+def test_the_peak_does_not_depend_on_when_the_timer_strikes(name):
+    model, board, peaks = random_model((64, 12, 10)), ready_board(name), set()
+    (row,) = normal_rows(model, 1)
+    with built(model, board) as firmware:
+        for count in (1, 40):
+            with emulated_device(model, board, firmware) as device:
+                list(device.stream([row] * count))
+                peaks.add(device.stack_peak())
+    assert len(peaks) == 1
+
+
+def test_an_overflow_on_an_uno_is_reported():
+    board = replace(ready_board("arduino-uno"), overhead=Overhead(0, 0, 0))
+    model = random_model((1850, 2), 1, shared_scaling=True)
+    with pytest.raises(StackOverflowError):
+        verify(model, [np.ones((1, 1850), np.float32)], board)
+
+
+def test_a_stack_with_no_room_for_an_interrupt_is_reported():
+    model, board = random_model((8, 3)), ready_board("stm32vldiscovery")
+    sizes = measure(model, board).sizes
+    room = (sizes.ram_bytes + sizes.stack_bytes - 16) // 8 * 8
+    with pytest.raises(StackOverflowError):
+        measure(model, replace(board, ram=room, overhead=Overhead(0, 0, 0)))
+
+
+def test_constants_count_as_ram_on_an_avr(tmp_path):
+    (tmp_path / "a.c").write_text(
+        "const char t[100] = {1}; int main(void) { return t[*(volatile char *)256 & 63]; }"
+    )
+    run("avr-gcc", "-mmcu=atmega328p", "a.c", cwd=tmp_path)
+    assert read_elf(tmp_path / "a.out").ram_bytes == 100
