@@ -51,11 +51,23 @@ class LineFile:
     def _size(self) -> int:
         return self._file.seek(0, os.SEEK_END)
 
+    def _is_cut(self, last: bytes, above: bytes) -> bool:
+        """It lacks cells, ends in filler bytes, or ends in the start of a label further up."""
+        cells = _cells(last)
+        if len(cells) < len(self.header) or last.endswith(b"\0"):
+            return True
+        if self.header[-1:] != ["label"] or not above:
+            return False
+        labels = {line.rpartition(b",")[2].strip() for line in above.split(b"\n")[1:]}
+        label = last.rpartition(b",")[2].strip()
+        return label not in labels and any(other.startswith(label) for other in labels)
+
     def _mend(self, is_table: bool) -> None:
         """An editor may leave the last line without its end, and a power cut may leave half."""
         size = self._size()
-        last = os.pread(self._file.fileno(), _LONGEST, max(0, size - _LONGEST)).rpartition(b"\n")[2]
-        if last and is_table and len(_cells(last)) < len(self.header):
+        end = os.pread(self._file.fileno(), _LONGEST, max(0, size - _LONGEST))
+        above, _, last = end.rpartition(b"\n")
+        if last and is_table and self._is_cut(last, above):
             _log.warning("%s ended in half a row, which is removed: %r", self.path, last[:80])
             self._file.truncate(size - len(last))
         elif last:

@@ -2,10 +2,11 @@
 
 import logging
 import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 
 from edgetrain.bridge.line_file import LineFile, csv_lines
@@ -17,6 +18,7 @@ from edgetrain.text import csv_text, printable
 
 _TIME, _LABEL = "time", "label"
 _MANY_SKIPPED = 10
+_PAUSE = 20  # times the usual step, as `train` has it
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +28,7 @@ class Take:
     rows: int = 0
     channels: tuple[str, ...] = ()
     seconds: float = 0.0  # from the first row to the last
-    rate: float | None = None  # rows a second, while the port was there
+    rate: float | None = None  # rows a second, within bursts and while the port was there
     skipped: int = 0  # lines that are no row, and rows with NaN or infinity
     missed_frames: int = 0
     reconnections: int = 0
@@ -109,13 +111,35 @@ class _Table:
         self._file.append(csv_lines(header + lines))
 
 
+class _Steps:
+    """The times from each row to the next, counted and summed by octave, so memory stays flat."""
+
+    def __init__(self) -> None:
+        self._counts, self._seconds = Counter[int](), defaultdict[int, float](float)
+
+    def add(self, step: float) -> None:
+        octave = math.frexp(max(step, 1e-9))[1]
+        self._counts[octave] += 1
+        self._seconds[octave] += step
+
+    @property
+    def rate(self) -> float | None:
+        """Without the pauses between bursts. The usual step is longer than nine in ten."""
+        counts, seconds, octaves = self._counts, self._seconds, sorted(self._counts)
+        shorter = zip(octaves, accumulate(counts[n] for n in octaves), strict=True)
+        means = {n: seconds[n] / counts[n] for n in octaves}
+        usual = next((means[n] for n, count in shorter if count >= 0.9 * counts.total()), 0)
+        kept = [n for n in octaves if means[n] <= _PAUSE * usual]
+        total = sum(seconds[n] for n in kept)
+        return sum(counts[n] for n in kept) / total if total else None
+
+
 class _Recorder:
     def __init__(self, listener: Listener, table: _Table, seconds: float, samples: float) -> None:
         self._listener, self._table = listener, table
         self._seconds, self._samples = seconds, samples
         self.take = Take()
-        self._start, self._gaps = math.inf, 0.0
-        self._gap_count = self._not_finite = 0
+        self._start, self._not_finite, self._steps = math.inf, 0, _Steps()
         self._warn_at = math.inf  # skipped lines
 
     @property
@@ -147,15 +171,12 @@ class _Recorder:
     def _write(self, rows: list[tuple[float, Sample]]) -> None:
         self._table.add(rows)
         take = self.take
-        if take.rows and take.reconnections != self._listener.reconnections:
-            self._gaps, self._gap_count = (
-                self._gaps + rows[0][0] - take.seconds,
-                self._gap_count + 1,
-            )
+        goes_on = take.rows and take.reconnections == self._listener.reconnections
+        for before, after in pairwise([take.seconds] * bool(goes_on) + [row[0] for row in rows]):
+            self._steps.add(after - before)
         take.reconnections, take.channels = self._listener.reconnections, (*self._table.channels,)
         take.rows, take.seconds = take.rows + len(rows), rows[-1][0]
-        steps = take.rows - 1 - self._gap_count  # n rows have n - 1 steps between them
-        take.rate = steps / (take.seconds - self._gaps) if steps else None
+        take.rate = self._steps.rate
 
 
 def record(
@@ -186,10 +207,12 @@ def record(
                     recorder.add(listener.poll())
                     if progress:
                         progress(recorder.take)
-                    if not (
-                        recorder.take.rows or listener.has_likely_row or listener.time < timeout
-                    ):
-                        raise listener.why_no_samples()
+                    if not recorder.take.rows and listener.time >= timeout:
+                        if not listener.has_likely_row:
+                            raise listener.why_no_samples()
+                        recorder.add(listener.finish())  # it has waited long enough for a second
             finally:
                 recorder.add(listener.finish())
+                if progress:
+                    progress(recorder.take)
     return recorder.take

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,15 @@ class Parsed(click.ParamType):
             return self._parse(value) if isinstance(value, str) else value
         except OptionError as error:
             self.fail(str(error), param, ctx)
+
+
+class _Finite(click.FloatRange):
+    """nan compares as neither too low nor too high, so a plain range lets it through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail("nan is not a number; give one", param, ctx)
+        return number
 
 
 def _parse_counts(text: str) -> tuple[int, ...]:
@@ -58,19 +68,41 @@ model_output_option = click.option(
 
 # These arrive as keyword arguments named like the fields of `ReadOptions`.
 reading_options = stacked(
-    click.option("--label", metavar="COLUMN", help="The target column. Default: the last."),
+    click.option(
+        "--label",
+        metavar="COLUMN",
+        multiple=True,
+        callback=lambda _context, _option, names: ",".join(names) or None,
+        help="The target column, or several like A,B. Default: the last.",
+    ),
     click.option("--ignore", type=NAMES, default=(), help="Columns to leave out."),
+    click.option(
+        "--keep",
+        type=NAMES,
+        default=(),
+        help="Columns to use as they are, though they look like counters or hold stray values.",
+    ),
+    click.option(
+        "--channels",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Each line is a whole take, of samples with N values.",
+    ),
     click.option("--encoding", default="utf-8", help="Of a table. Default: utf-8."),
     click.option("--decimal", type=click.Choice(".,"), help="A table's decimal mark, if unclear."),
     click.option(
         "--missing",
         type=click.Choice(("refuse", "drop", "fill")),
         default="refuse",
-        help="For an empty cell: refuse (default), drop its row, or fill in the value above.",
+        help="For an empty cell: refuse (default), drop its row, or fill in the value above. "
+        "The last two also skip damaged lines and files.",
     ),
     click.option("--group", metavar="COLUMN", help="Rows with one value here stay together."),
     click.option(
-        "--rate", type=click.FloatRange(1e-6, 1e9), metavar="HZ", help="Samples a second."
+        "--rate",
+        type=_Finite(1e-6, 1e9),
+        metavar="HZ",
+        help="Samples a second. Recordings at another rate are resampled.",
     ),
 )
 
@@ -86,7 +118,7 @@ test_options = stacked(
     click.option("--test", metavar="DATA", help="Data to score the model on."),
     click.option(
         "--test-fraction",
-        type=click.FloatRange(0, 1, max_open=True),
+        type=_Finite(0, 1, max_open=True),
         default=0.25,
         help="Share to hold out if there is no other test data; 0 for none. Default: 0.25.",
     ),
@@ -106,6 +138,7 @@ training_data_options = stacked(
     reading_options,
     click.option("--window", type=SPAN, help="Samples, or a time like 1.5s; 1 for plain rows."),
     click.option("--hop", type=SPAN, help="From one window to the next. Default: about half."),
+    click.option("--ahead", type=SPAN, help="Forecast the target this long after each window."),
     test_options,
 )
 

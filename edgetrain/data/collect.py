@@ -1,18 +1,20 @@
-"""From what a reader found to a checked Dataset."""
+"""From what a reader found to a checked Dataset: gather the rows, describe them, number labels."""
 
-from collections import Counter
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
+from edgetrain.data.categories import one_hot
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.labels import Labels
 from edgetrain.data.notes import Origin
 from edgetrain.data.recordings.timeline import Timeline
+from edgetrain.data.request import Request
 from edgetrain.data.row_file import RowFile
-from edgetrain.data.rows import Rows
+from edgetrain.data.rows import Block, Rows, numbered
 from edgetrain.errors import DataError
-from edgetrain.model.schema import MAX_WIDTH, Schema, Task
+from edgetrain.model.schema import MAX_WIDTH, Categories, Schema, Task
 
 
 def _append_finite(file: RowFile, values: np.ndarray, where: str) -> None:
@@ -44,60 +46,86 @@ def _check_shape(name: str, inputs: int, targets: int, schema: Schema | None) ->
         )
 
 
-def _schema(
-    rows: Rows, inputs: int, names: tuple[str, ...], labels: Labels, task: Task | None
-) -> Schema:
-    task = task or (labels.likely_task() if len(names) == 1 else "regress")
-    if task != "anomaly" and not names:
-        raise DataError(f"{rows.name} has no targets; add them, or pass --task anomaly")
-    if task != "regress" and len(names) > 1:
-        raise DataError(f"{rows.name} has {len(names)} target columns; give one of labels")
-    classes = labels.classes() if task == "classify" else ()
-    return Schema(task, inputs, rows.columns, names or ("label",), classes, rows.categories)
+@dataclass(frozen=True)
+class Gathered:
+    """All rows are on disk, but what the targets mean is still open."""
+
+    rows: Rows
+    x: RowFile
+    categories: Categories
+    targets: tuple[str, ...]
+    labels: list[Labels]  # for each target; none if they came as a matrix of numbers
+    y: RowFile  # that matrix
+    groups: RowFile | None
+    lines: RowFile
+    files: tuple[Origin, ...]
+    timeline: Timeline
+
+    def describe(self, task: Task | None) -> Schema:
+        name, count = self.rows.name, len(self.targets)
+        _check_shape(name, self.x.width, count, None)
+        task = task or (self.labels[0].likely_task() if count == 1 else "regress")
+        if task != "anomaly" and not count:
+            raise DataError(f"{name} has no targets; add them, or pass --task anomaly")
+        if task != "regress" and count > 1:
+            raise DataError(f"{name} has {count} target columns; give one of labels")
+        classes = self.labels[0].classes() if task == "classify" else ()
+        names = self.targets or ("label",)
+        return Schema(task, self.x.width, self.rows.columns, names, classes, self.categories)
+
+    def as_dataset(self, schema: Schema) -> Dataset:
+        _check_shape(self.rows.name, self.x.width, len(self.targets), schema)
+        y = self.y
+        if self.labels and schema.task == "classify":
+            y = self.labels[0].as_classes(schema.classes)
+        elif self.labels and schema.task == "anomaly":
+            y = self.labels[0].as_anomalies()
+        elif self.labels:
+            columns = [labels.as_numbers() for labels in self.labels]
+            y = RowFile(np.float32, len(columns))
+            for span in self.x.spans():
+                y.append(np.hstack([column.read(*span) for column in columns]))
+        return Dataset(schema, self.x, y, self.groups, self.lines, self.files)
 
 
-def collect(
-    rows: Rows,
-    task: Task | None = None,
-    schema: Schema | None = None,
-    timeline: Timeline | None = None,
-) -> Dataset:
-    """Data to train on, or, given a model's `schema`, data for that model."""
-    blocks = (block for block in rows.blocks if len(block.x))
+def _lines(block: Block, files: dict[Origin, int]) -> np.ndarray:
+    assert block.file and block.lines is not None
+    number = files.setdefault(block.file, len(files))
+    return np.column_stack([np.full(len(block.x), number), block.lines, block.lines])
+
+
+def gather(rows: Rows, request: Request) -> Gathered:
+    blocks = (block for block in numbered(rows) if len(block.x))
     first = next(blocks, None)
     if first is None:
         raise DataError(f"{rows.name} has no rows of data; add some or give another file")
     inputs, targets = first.x.shape[1], first.y.shape[1]
-    _check_shape(rows.name, inputs, targets, schema)
+    _check_shape(rows.name, inputs, targets, None)
     names = rows.targets or (("y",) if targets == 1 else tuple(f"y{n}" for n in range(targets)))
     where = f"the target {', '.join(names[:3])} of {rows.name}"
     x = RowFile(np.uint8 if first.x.dtype == np.uint8 and not rows.is_recorded else "f4", inputs)
-    y, labels = RowFile(np.float32, targets), Labels(where)
+    y, lines, files = RowFile(np.float32, targets), RowFile(np.int32, 3), dict[Origin, int]()
+    by_column = names[:targets] if targets == 1 or first.y.dtype == object else ()
+    labels = [Labels(f"the target {name} of {rows.name}", request) for name in by_column]
     groups, group_ids = None if first.groups is None else RowFile(np.int32, 1), dict[object, int]()
-    lines, files, counted = RowFile(np.int32, 3), dict[Origin, int](), Counter[Origin]()
+    timeline = Timeline()
     for block in chain([first], blocks):
-        file = block.file or Origin(rows.name, "row")
-        at = counted[file] + 1 + np.arange(len(block.x)) if block.lines is None else block.lines
-        counted[file] += len(at)
-        lines.append(
-            np.column_stack([np.full(len(at), files.setdefault(file, len(files))), at, at])
-        )
         _append_finite(x, block.x, rows.name)
-        if targets != 1 or block.y.dtype.kind == "f":
+        if not labels or block.y.dtype.kind == "f":
             _append_finite(y, block.y if targets else block.x[:, :0], where)
-        if targets == 1:
-            labels.append(block.y[:, 0])
+        if block.y.shape[1] != targets:
+            raise DataError(f"{block.file and block.file.name} lacks some targets; add them")
+        for column, values in zip(labels, block.y.T, strict=False):
+            column.append(values)
         if groups:
             if block.groups is None:
                 raise DataError(
                     f"part of {rows.name} has no --group column; add it or leave it out"
                 )
             groups.append(np.array([group_ids.setdefault(g, len(group_ids)) for g in block.groups]))
-        if timeline:
-            timeline.add(block)
-    schema = schema or _schema(rows, inputs, names, labels, task)
-    if targets == 1 and schema.task == "classify":
-        y = labels.as_classes(schema.classes)
-    elif targets == 1:
-        y = labels.as_anomalies() if schema.task == "anomaly" else labels.as_numbers()
-    return Dataset(schema, x, y, groups, lines, tuple(files))
+        lines.append(_lines(block, files))
+        timeline.add(block)
+    x, categories = one_hot(rows, x, request)
+    return Gathered(
+        rows, x, categories, names[:targets], labels, y, groups, lines, (*files,), timeline
+    )

@@ -2,19 +2,19 @@
 
 import logging
 from dataclasses import replace as replace_field
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from edgetrain.data.dataset import Data
 from edgetrain.data.options import ReadOptions
-from edgetrain.data.sources import is_table, read_data, read_training_data
+from edgetrain.data.sources import read_training_data
 from edgetrain.data.tables.kinds import fold
 from edgetrain.errors import DataError, OptionError
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
 from edgetrain.model.sparse_spec import SparseSpec
-from edgetrain.units import Span
 
 _log = logging.getLogger(__name__)
 
@@ -40,22 +40,10 @@ def _classes(model: Schema, found: tuple[str, ...]) -> tuple[str, ...]:
     return model.classes + new
 
 
-def read_for(source: str | Path, options: ReadOptions, init: Model) -> Data:
-    """The model decides the columns, window and task. An imported one, which may know none of
-    them, takes what it lacks from the data."""
-    model, is_imported = require_sparse(init).schema, "imported_from" in init.origin
-    other_task = options.task not in (None, model.task) and not is_imported
-    if options.window or options.hop or other_task:
-        raise OptionError("--init keeps the model's window and task; leave those options out")
-    window = model.window
-    spans = (Span(window.length), Span(window.hop)) if window else (Span(1), None)
-    task = options.task if is_imported else model.task
-    is_named = model.columns and task != "anomaly" and not window and is_table(source)
-    label = options.label or (model.targets[0] if is_named else None)
-    own = replace_field(options, task=task, label=label, window=spans[0], hop=spans[1])
-    found = read_data(source, own).train.schema
+def _adapted(model: Schema, found: Schema) -> Schema:
+    """The model's schema, with what the data adds to it."""
     schema = replace(model, ranges=())
-    if not model.columns and found.inputs == model.inputs:
+    if not model.columns and found.inputs == model.inputs and not model.window:
         schema = replace(schema, columns=found.columns, categories=found.categories)
     if found.classes:
         classes = _classes(model, found.classes)
@@ -67,4 +55,16 @@ def read_for(source: str | Path, options: ReadOptions, init: Model) -> Data:
                 "check --task"
             )
         schema = replace(schema, task="regress", classes=(), targets=found.targets)
-    return read_training_data(source, options, schema)
+    return schema
+
+
+def read_for(source: str | Path, options: ReadOptions, init: Model, needs_label: bool) -> Data:
+    """The model decides the columns, window and task. An imported one, which may know none of
+    them, takes what it lacks from the data."""
+    model, is_imported = require_sparse(init).schema, "imported_from" in init.origin
+    other_task = options.task not in (None, model.task) and not is_imported
+    if options.window or options.hop or other_task:
+        raise OptionError("--init keeps the model's window and task; leave those options out")
+    options = replace_field(options, task=options.task if is_imported else model.task)
+    adapt = None if model.forecast else partial(_adapted, model)
+    return read_training_data(source, options, replace(model, ranges=()), adapt, needs_label)

@@ -1,26 +1,26 @@
 """Deciding whether a target column holds classes or quantities, and numbering the classes."""
 
-import logging
 import math
 import unicodedata
 
 import numpy as np
 
 from edgetrain.data.dataset import UNKNOWN_CLASS
+from edgetrain.data.request import Request
 from edgetrain.data.row_file import RowFile
 from edgetrain.data.tables.kinds import fold
 from edgetrain.errors import DataError
 from edgetrain.model.schema import MAX_CLASSES, Task
 
-_log = logging.getLogger(__name__)
 _FEW_VALUES = 20
+_LEAST_STEPS = 100  # of float32, from the lowest target to the highest
 _LARGEST = float(np.finfo(np.float32).max)  # against a float32, a larger number would overflow
 
 
 def _parse(value: object) -> tuple[str, float]:
     """A label's one spelling, so that 3, 3.0 and ' 3' agree, and its value: NaN for text."""
     text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
-    text = unicodedata.normalize("NFC", text)
+    text = unicodedata.normalize("NFC", text).encode(errors="backslashreplace").decode()
     try:
         number = math.nan if "_" in text else float(text)
     except ValueError:
@@ -37,8 +37,9 @@ def is_normal(label: str) -> bool:
 class Labels:
     """Collects one target column, both ways, until all of it has been seen."""
 
-    def __init__(self, where: str) -> None:
-        self._where = where
+    def __init__(self, where: str, request: Request) -> None:
+        self._where, self._request = where, request
+        self._low, self._high = math.inf, -math.inf
         self._ids: dict[str, int] = {}  # stops growing one past MAX_CLASSES
         self._text: str | None = None  # the first label that is no number
         self._pairs = RowFile(np.float32, 2)  # id, value
@@ -51,6 +52,7 @@ class Labels:
                 self._ids.setdefault(label, len(self._ids))
             if self._text is None and math.isnan(number):
                 self._text = label
+            self._low, self._high = min(self._low, number), max(self._high, number)
             pairs[n] = self._ids.get(label, 0), number
         self._pairs.append(pairs[inverse])
 
@@ -79,7 +81,8 @@ class Labels:
                 "add another class, name the right column with --label, or pass --task anomaly"
             )
         if merged := self._ids.keys() - spellings.values():
-            _log.warning("%r counts as the class that differs only in letter case", min(merged))
+            message = f"{min(merged)!r} counts as the class that differs only in letter case"
+            self._request.warn("guessed", self._where, message)
         values = {label: _parse(label)[1] for label in spellings.values()}
         return tuple(sorted(values, key=lambda k: (np.nan_to_num(values[k], nan=math.inf), k)))
 
@@ -102,7 +105,8 @@ class Labels:
                 f"such as {classes[0]!r}; name the right column with --label"
             )
         if unknown:
-            _log.warning("the model does not know %r; those rows count as wrong", unknown[:5])
+            message = f"the model does not know {unknown[:5]!r}; those rows count as wrong"
+            self._request.warn("unknown-class", self._where, message)
         return self._convert(np.array(list(found.values())))
 
     def as_numbers(self) -> RowFile:
@@ -110,6 +114,12 @@ class Labels:
             raise DataError(
                 f"{self._where} holds {self._text!r}, which is no finite number; "
                 "correct it, or pass --task classify"
+            )
+        size, span = max(-self._low, self._high), self._high - self._low
+        if self._request.schema is None and 0 < span < _LEAST_STEPS * np.spacing(np.float32(size)):
+            raise DataError(
+                f"{self._where} varies by only {span:g} around {size:g}, which float32 cannot "
+                f"tell apart; subtract {self._low:.15g} from it"
             )
         return self._convert(None)
 

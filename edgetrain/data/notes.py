@@ -1,12 +1,14 @@
 """What reading left out, guessed or skipped, and where in its file a row stood."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from edgetrain.text import printable
 
 _log = logging.getLogger(__name__)
+_MOST_OF_A_KIND = 10
 
 
 class Origin(NamedTuple):
@@ -38,5 +40,12 @@ class Note(NamedTuple):
 
 
 def say(notes: Iterable[Note]) -> None:
-    for note in notes:
-        _log.log(logging.WARNING if note.is_warning else logging.INFO, printable(note.message))
+    """The summary: what is usual, then the warnings, of which only the first few of each kind."""
+    counts = Counter[str]()
+    for note in sorted(notes, key=lambda note: note.is_warning):
+        counts[note.kind] += 1
+        if counts[note.kind] <= _MOST_OF_A_KIND:
+            _log.log(logging.WARNING if note.is_warning else logging.INFO, printable(note.message))
+    for kind, count in counts.items():
+        if count > _MOST_OF_A_KIND:
+            _log.warning("there are %d more of the kind %r", count - _MOST_OF_A_KIND, kind)

@@ -1,10 +1,23 @@
 """What a user can say about how data is to be read."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from edgetrain.model.schema import Task
+from edgetrain.arguments import check_fields, number, one_of, several, span, text, whole
+from edgetrain.errors import OptionError
+from edgetrain.model.schema import MAX_WIDTH, Task
 from edgetrain.units import Span
+
+
+def _column(value: Any) -> str:
+    return text(value) if isinstance(value, str) else str(whole(1)(value))
+
+
+def _columns(value: Any) -> tuple[str, ...]:
+    """Text alone is split at commas, as on the command line."""
+    if isinstance(value, str):
+        value = [name.strip() for name in value.split(",") if name.strip()]
+    return several(_column)(value)
 
 
 @dataclass(frozen=True)
@@ -12,7 +25,7 @@ class ReadOptions:
     """Each field is the command-line option of the same name. Columns go by name, or by number
     from 1. For a model's data, the model decides the task and the window."""
 
-    label: str | None = None
+    label: str | None = None  # several are joined by commas
     ignore: tuple[str, ...] = ()
     group: str | None = None
     task: Task | None = None
@@ -22,3 +35,28 @@ class ReadOptions:
     window: Span | None = None
     hop: Span | None = None
     rate: float | None = None
+    ahead: Span | None = None
+    channels: int | None = None
+    keep: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_fields(
+            self,
+            label=lambda value: ",".join(several(_column)(value)) or None,
+            ignore=_columns,
+            group=_column,
+            task=one_of("classify", "regress", "anomaly"),
+            encoding=text,
+            decimal=one_of(".", ","),
+            missing=one_of("refuse", "drop", "fill"),
+            window=span,
+            hop=span,
+            rate=number(1e-6, 1e9),
+            ahead=span,
+            channels=whole(1, MAX_WIDTH),
+            keep=_columns,
+        )
+        if self.ahead and self.task not in (None, "regress"):
+            raise OptionError("--ahead forecasts a quantity; leave out --task")
+        if self.ahead and not self.window:
+            raise OptionError("--ahead needs --window, the samples to look back on; add that")

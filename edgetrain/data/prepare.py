@@ -1,14 +1,18 @@
 """The rows to train on and to test on, as a training command finds them."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from edgetrain.arguments import Unsuitable, checking, instance_of, number, whole
 from edgetrain.data.continuation import read_for
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.options import ReadOptions
-from edgetrain.data.sources import read_data
+from edgetrain.data.sources import a_source, read_data, read_options, read_training_data
 from edgetrain.data.split import split
+from edgetrain.data.strays import without_strays
 from edgetrain.model.model import Model
 
 _log = logging.getLogger(__name__)
@@ -21,6 +25,21 @@ class Prepared:
     fingerprint: str  # of the rows before they were split
 
 
+def _fraction(value: Any) -> float:
+    with suppress(Unsuitable):
+        if (share := number(0, 1)(value)) < 1:
+            return share
+    raise Unsuitable("a share from 0 to below 1, such as 0.25")
+
+
+@checking(
+    source=a_source,
+    options=read_options,
+    test_source=a_source,
+    test_fraction=_fraction,
+    seed=whole(0),
+    init=instance_of(Model, "a model, as load_model returns it"),
+)
 def prepare(
     source: str | Path,
     options: ReadOptions | None = None,
@@ -31,16 +50,22 @@ def prepare(
 ) -> Prepared:
     """Splits off `test_fraction`, unless `test_source` or the data itself has test rows."""
     options = options or ReadOptions()
-    data = read_for(source, options, init) if init else read_data(source, options)
+    needs_label = not (test_source and options.task == "anomaly")
+    if init:
+        data = read_for(source, options, init, needs_label)
+    else:
+        data = read_training_data(source, options, None, None, needs_label)
     train, test, schema = data.train, data.test, data.train.schema
     rows = f"{len(train):,} " + (
-        "windows" if schema.window else f"rows of {schema.inputs:,} inputs"
+        "windows" if train.windows else f"rows of {schema.inputs:,} inputs"
     )
     goals = {
         "classify": f"tell {len(schema.classes)} classes of {schema.targets[0]!r} apart",
         "regress": f"predict the quantity {', '.join(map(repr, schema.targets[:3]))}",
         "anomaly": "notice anomalies",
     }
+    if schema.forecast:
+        goals["regress"] += f" {schema.forecast.ahead} ahead"
     _log.info("Using %s, to %s.", rows, goals[schema.task])
     if test_source:
         test = read_data(test_source, options, schema).to_score
@@ -49,4 +74,6 @@ def prepare(
         earlier = init.origin if init else {}
         if earlier.get("data") == data.train.fingerprint and earlier.get("seed") != seed:
             _log.warning("the --init model has seen some of these test rows; give its --seed")
+    if any(note.kind == "outlier" for note in train.notes):
+        train = without_strays(train, options.keep)  # test rows stay as they will come in use
     return Prepared(train, test or None, data.train.fingerprint)

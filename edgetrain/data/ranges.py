@@ -1,13 +1,11 @@
 """Noticing that data is in other units than a model was trained on."""
 
-import logging
-
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
+from edgetrain.data.request import Request
 from edgetrain.model.schema import Range
 
-_log = logging.getLogger(__name__)
 _FACTOR = 3  # g and m/s^2 are 9.8 apart, degrees and radians 57
 _LEAST_VALUES = 10
 
@@ -40,7 +38,7 @@ def _is_odd(now: Range, trained: Range, values: int, anomalous: bool) -> bool:
     return not anomalous and (outside or loud)
 
 
-def warn_of_other_units(data: Dataset) -> None:
+def note_other_units(data: Dataset, request: Request) -> None:
     schema = data.schema
     if not schema.ranges:
         return
@@ -50,8 +48,11 @@ def warn_of_other_units(data: Dataset) -> None:
     # Among hundreds of columns, a few always differ by chance.
     if len(odd) > len(pairs) // 10:
         now, trained = pairs[odd[0]]
-        _log.warning(
-            "%r runs from %.3g to %.3g, but ran from %.3g to %.3g in training%s: other units?",
-            *(schema.column_name(odd[0]), now.low, now.high, trained.low, trained.high),
-            f", and {len(odd) - 1} more columns are as far off" if odd[1:] else "",
+        name = schema.column_name(odd[0])
+        more = f", and {len(odd) - 1} more columns are as far off" if odd[1:] else ""
+        request.warn(
+            "units",
+            f"column {name!r}",
+            f"{name!r} runs from {now.low:.3g} to {now.high:.3g}, but ran from {trained.low:.3g} "
+            f"to {trained.high:.3g} in training{more}: other units?",
         )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
+from edgetrain.data.recordings.forecasts import split_in_time
 
 
 def _shares(counts: np.ndarray, fraction: float) -> np.ndarray:
@@ -48,6 +49,8 @@ def hold_out(data: Dataset, groups: np.ndarray) -> tuple[Dataset, Dataset]:
 
 def split(data: Dataset, fraction: float, seed: int) -> tuple[Dataset, Dataset]:
     """The rows that are kept and those held out. Memory grows with the groups, not the rows."""
+    if data.schema.forecast and data.windows and not data.windows.samples.groups:
+        return split_in_time(data, fraction)
     if data.groups:
         groups, classes = _shuffled_groups(data, seed)
         rank = np.arange(len(groups)) - np.searchsorted(classes, classes)

@@ -9,6 +9,9 @@ from edgetrain.data.statistics import Statistics, column_statistics
 from edgetrain.model.sparse_spec import INPUT_DEVIATIONS
 
 _PIXEL_COLUMNS = 32
+_STEADY = (
+    0.01  # of its value, or of 1 if that is 0: the spread granted to an input that never moved
+)
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,16 @@ def fit_scaling(data: Dataset, shared: bool | None = None) -> Scaling:
 
 
 def widened(scaling: Scaling) -> Scaling:
-    """With room in int8 for values far from any that training saw, as anomalies are."""
-    mean, deviation = scaling.inputs.mean, 1 / scaling.x[:, 1].astype(np.float64)
+    """For anomalies: with room in int8 for values far from any that training saw, and with a
+    spread so small for an input that never moved that any real change in it stands out."""
+    mean, is_steady = scaling.inputs.mean, scaling.inputs.deviation <= 1e-30
+    pairs = scaling.x.copy()
+    pairs[is_steady] = _pairs(mean, _STEADY * np.where(mean, np.abs(mean), 1))[is_steady]
+    deviation = 1 / pairs[:, 1].astype(np.float64)
     reach = INPUT_DEVIATIONS * deviation
-    return replace(scaling, inputs=Statistics(mean, deviation, mean - reach, mean + reach))
+    return replace(
+        scaling, x=pairs, y=pairs, inputs=Statistics(mean, deviation, mean - reach, mean + reach)
+    )
 
 
 def balancing_weights(data: Dataset) -> np.ndarray:

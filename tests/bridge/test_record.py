@@ -7,13 +7,16 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from edgetrain.bridge import listener
 from edgetrain.bridge.recorder import record
+from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import read_data
 from tests.chips import run
 from tests.serial_lines import printing, scripted, wait_until
@@ -106,11 +109,13 @@ def test_takes_add_up_to_a_table_that_train_reads(cli):
     assert (schema.columns, len(schema.classes)) == (("x", "y"), 2)
 
 
-@pytest.mark.parametrize(("end", "kept"), [("1,5,6,a", ["5,6,a"]), ("1,5", [])])
+@pytest.mark.parametrize(
+    ("end", "kept"), [("1,5,6,wave", ["5,6,wave"]), ("1,5", []), ("1,5,6,wa", [])]
+)
 def test_a_last_line_without_its_end_is_mended(cli, end, kept):
-    Path("take.csv").write_text(f"time,x,y,label\n0,1,2,a\n{end}")
+    Path("take.csv").write_text(f"time,x,y,label\n0,1,2,wave\n{end}")
     take(cli, b"3,4\n3,4\n", "--samples", 1, "--label", "b")
-    assert without_times() == ["x,y,label", "1,2,a", *kept, "3,4,b"]
+    assert without_times() == ["x,y,label", "1,2,wave", *kept, "3,4,b"]
 
 
 @pytest.mark.parametrize(
@@ -142,15 +147,43 @@ def test_channels_choose_and_name_the_rows(cli):
     assert without_times() == ["millis,light", "7,8", "7,9"]
 
 
-def test_channels_on_lines_of_their_own_are_not_lost_in_silence(cli):
-    def script(cable):
-        cable.write(b"\n" + b"x:1\ny:2\n" * 2)
-        wait_until(has_rows(1))
-        cable.write(b"x:1\ny:2\n" * 20)
+IMU = ["12,0.5,9.8", "13,0.4,9.7"]
+STYLES = {
+    "teleplot": (">ax:12\n>ay:0.5\n>az:9.8\n>ax:13\n>ay:0.4\n>az:9.7\n", "ax,ay,az"),
+    "teleplot, joined late": (
+        ">az:9.7\n>ax:12\n>ay:7:0.5\n>az:9.8|g\n>ax:13\n>ay:0.4\n",
+        "ax,ay,az",
+    ),
+    "a line for each sensor": ("t: 12\ngyr: 0.5 9.8\nt: 13\ngyr: 0.4 9.7\n", "t,gyr_1,gyr_2"),
+    "tuples": ("(12, 0.5, 9.8)\n(13, 0.4, 9.7)\n", "ch1,ch2,ch3"),
+    "json": ('{"x": 12, "ok": "y", "g": [0.5, 9.8]}\n{"x": 13, "g": [0.4, 9.7]}\n', "x,g_1,g_2"),
+    "zephyr": ("".join(f"[00:00:01.010,000] <inf> imu: {row}\n" for row in IMU), "ch1,ch2,ch3"),
+    "esp-idf": ("".join(f"\x1b[0;32mI (690) imu: {row}\x1b[0m\n" for row in IMU), "ch1,ch2,ch3"),
+}
 
-    with scripted("port", script):
-        cli(*RECORD, "--samples", 22)
-    assert "such as 'y:2'" in cli.stderr
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_port_and_its_saved_capture_give_the_same_rows(cli, style):
+    text, header = STYLES[style]
+    take(cli, text.replace("\n", "\r\n").encode() * 9, "--samples", 4)
+    assert without_times() == [header, *IMU, *IMU]
+    Path("saved.txt").write_text(text.replace('"ok": "y", ', "") * 9)
+    saved = read_data("saved.txt", ReadOptions(task="anomaly", window=1, keep="1")).train
+    assert [",".join(f"{value:g}" for value in row) for row in saved.x.read(0, 4)] == IMU * 2
+
+
+def test_lines_that_never_agree_end_at_the_timeout(cli):
+    with printing("port", "".join(f"v{n}: 1 2\n" for n in range(9)).encode()):
+        assert cli.json(*RECORD, "--timeout", 0.3, "--seconds", 0.1)["rows"] == 1
+
+
+def test_the_rate_is_that_within_bursts(monkeypatch, cli):
+    times = iter(0.2 + 3 * (n // 50) + n % 50 / 50 for n in range(200))
+    port = SimpleNamespace(name="port", now=0.0, close=lambda: None)
+    port.read = lambda: setattr(port, "now", next(times)) or b"\n1,2\n"
+    monkeypatch.setattr(listener, "Port", lambda *_: port)
+    monkeypatch.setattr(listener, "monotonic", lambda: port.now)
+    assert record("port", "a.csv", samples=150).rate == pytest.approx(50, rel=0.02)
 
 
 def test_samples_sent_as_frames(cli, frame_driver):
@@ -217,13 +250,20 @@ def assert_counts_up(least):
     assert rows == [f"{n},1.5,-2.25,300,4000,0.125" for n in range(max(least, len(rows)))]
 
 
-@pytest.mark.parametrize(("stop", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(
+    ("stop", "code"),
+    [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129)],
+)
 def test_a_stopped_recorder_leaves_whole_rows_and_none_missing(cli, stop, code):
     command = [sys.executable, "-m", "edgetrain", *RECORD]
-    with scripted("port", counting), subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    heeding = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # the tests may run under nohup
+    with (
+        scripted("port", counting),
+        subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=heeding) as process,
+    ):
         wait_until(has_rows(5000))
         process.send_signal(stop)
-        assert (b"rows of 6 channels" in process.stdout.read()) == (stop == signal.SIGINT)
+        assert (b"rows of 6 channels" in process.stdout.read()) == (stop != signal.SIGKILL)
         assert process.wait() == code
     assert_counts_up(5000)
 

@@ -208,7 +208,7 @@ def test_missing_values_are_counted_then_refused_dropped_or_filled(read, caplog)
     with pytest.raises(DataError, match=r"line 6, column 'load' is empty \(3 values are missing"):
         read(text)
     assert_clean(read(text, missing="drop"))
-    assert read(text, missing="fill").read(4, 9)[0].tolist() == [[5, 7], [5, 8]]
+    assert read(text, missing="fill").read(4, 9)[0].tolist() == [[5, 7], [5, 8], [6, 9]]
     assert caplog.text.count("3 values are missing") == 2
 
 

@@ -1,5 +1,6 @@
 """edgetrain record"""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,8 @@ def command(port: str, output: Path, as_json: bool, **options: Any) -> None:
     try:
         with status_line() as show:
             take = record(port, output, progress=progress, **options)
-    except KeyboardInterrupt:
-        summarise()
+    except KeyboardInterrupt:  # which is how SIGTERM and SIGHUP arrive too
+        with suppress(OSError):  # after a hang-up there may be no terminal to print on
+            summarise()
         raise
     summarise()

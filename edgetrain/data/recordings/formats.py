@@ -1,6 +1,6 @@
-"""Recordings that are not tables: Edge Impulse JSON, .npy, and many in one .npz."""
+"""Recordings that are not tables: Edge Impulse's JSON and CBOR, .npy, and many in one .npz."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
@@ -8,12 +8,14 @@ import msgspec
 import numpy as np
 
 from edgetrain.data.arrays import reading
-from edgetrain.data.options import ReadOptions
-from edgetrain.data.rows import Block, Rows
+from edgetrain.data.opening import File
+from edgetrain.data.request import Request
+from edgetrain.data.rows import Block, Rows, as_takes
 from edgetrain.data.tables.kinds import fold
-from edgetrain.data.text_lines import File, read_lines
+from edgetrain.data.text_lines import TextLines
 from edgetrain.errors import DataError
-from edgetrain.model.schema import Schema
+
+_ACQUISITION = "an Edge Impulse recording"
 
 
 class _Sensor(msgspec.Struct):
@@ -30,9 +32,8 @@ class _Acquisition(msgspec.Struct):
     payload: _Payload
 
 
-def _choose_channels(
-    path: File, names: list[str], options: ReadOptions, schema: Schema | None
-) -> list[int]:
+def _choose_channels(path: object, names: list[str], request: Request) -> list[int]:
+    options, schema = request.options, request.schema
     index = {fold(name): n for n, name in enumerate(names)}
     wanted = schema.columns if schema else ()
     for name in (*wanted, *options.ignore):
@@ -46,23 +47,53 @@ def _block(samples: np.ndarray, seconds: np.ndarray | None = None) -> Block:
     return Block(samples, np.empty((len(samples), 0)), seconds=seconds, starts_recording=True)
 
 
-def json_rows(path: File, options: ReadOptions, schema: Schema | None) -> Rows:
-    with reading(path, "an Edge Impulse recording", msgspec.DecodeError):
-        text = "".join(read_lines(path, options.encoding))
-        payload = msgspec.json.decode(text, type=_Acquisition).payload
+def _acquired(file: File, payload: _Payload, request: Request) -> Rows:
+    with reading(file, _ACQUISITION):
         samples = np.array(payload.values).reshape(len(payload.values), len(payload.sensors))
+        if not 0 <= payload.interval_ms < 1e15:
+            raise ValueError("its interval is out of range")
     names = [sensor.name for sensor in payload.sensors]
-    chosen = _choose_channels(path, names, options, schema)
+    chosen = _choose_channels(file, names, request)
     block = _block(samples[:, chosen], np.arange(len(samples)) * payload.interval_ms / 1000)
-    return Rows(str(path), [block], tuple(names[n] for n in chosen), is_recorded=True)
+    columns = tuple(names[n] for n in chosen)
+    return Rows(str(file), [block], columns, is_recorded=True, knows_unit=True)
 
 
-def npy_rows(path: File, _options: ReadOptions, _schema: Schema | None) -> Rows:
+def _json_rows(file: File, request: Request) -> Rows:
+    with reading(file, _ACQUISITION, msgspec.DecodeError):
+        found = msgspec.json.decode("".join(TextLines(file, request)), type=_Acquisition)
+    return _acquired(file, found.payload, request)
+
+
+def _cbor_rows(file: File, request: Request) -> Rows:
+    import cbor2
+
+    with reading(file, _ACQUISITION, cbor2.CBORError, msgspec.DecodeError), file.open() as content:
+        found = msgspec.convert(cbor2.loads(content.read()), _Acquisition)
+    return _acquired(file, found.payload, request)
+
+
+def _npy_rows(file: File, request: Request) -> Rows:
     """[sample], [sample, channel], or several recordings as [recording, sample, channel]."""
-    with reading(path, "an .npy file of numbers"), path.open("rb") as file:
-        array = np.lib.format.read_array(file)
+    with reading(file, "an .npy file of numbers"), file.open() as content:
+        array = np.lib.format.read_array(content)
         recordings = array if array.ndim == 3 else array.reshape(1, len(np.atleast_1d(array)), -1)
-    return Rows(str(path), list(map(_block, recordings)), is_recorded=True)
+    rows = Rows(str(file), list(map(_block, recordings)), is_recorded=True)
+    return as_takes(rows, request.options.channels) if request.options.channels else rows
+
+
+def _has_json_lines(file: File) -> bool:
+    """Both kinds end in .json. These have a whole object, and no recording, on the first line."""
+    with reading(file, "JSON"), file.open() as content:
+        line = content.readline(1 << 16).strip(b"[ \t\r\n") or content.readline(1 << 16)
+    return line.rstrip(b", \t\r\n").endswith(b"}") and b'"payload"' not in line
+
+
+def reader_for(file: File) -> Callable[[File, Request], Rows] | None:
+    """None for a table."""
+    if file.suffix == ".json":
+        return None if _has_json_lines(file) else _json_rows
+    return {".cbor": _cbor_rows, ".npy": _npy_rows}.get(file.suffix)
 
 
 def _per_recording(path: Path, arrays: Mapping[str, np.ndarray], name: str) -> np.ndarray:
@@ -73,8 +104,9 @@ def _per_recording(path: Path, arrays: Mapping[str, np.ndarray], name: str) -> n
     return arrays[choices[name.lower()]]
 
 
-def bundle_rows(path: Path, options: ReadOptions, schema: Schema | None, targets: bool) -> Rows:
+def bundle_rows(path: Path, request: Request) -> Rows:
     """Recording n is samples[offsets[n]:offsets[n + 1]], and has label[n]."""
+    options, targets = request.options, request.targets
     label = options.label or "label"
     with reading(path, "an .npz of recordings", IndexError, TypeError), np.load(path) as file:
         arrays = dict(file)
@@ -84,7 +116,7 @@ def bundle_rows(path: Path, options: ReadOptions, schema: Schema | None, targets
         if labels is not None and label == "label" and "class_names" in arrays:
             labels = arrays["class_names"][labels]
         if names := list(map(str, arrays.get("channel_names", ()))):
-            chosen = _choose_channels(path, names, options, schema)
+            chosen = _choose_channels(path, names, request)
             recordings, names = [r[:, chosen] for r in recordings], [names[n] for n in chosen]
     groups = _per_recording(path, arrays, options.group) if options.group else None
 

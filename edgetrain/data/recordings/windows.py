@@ -1,6 +1,5 @@
 """Cutting recordings into windows."""
 
-import logging
 from collections import Counter
 from dataclasses import replace
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from edgetrain.data.dataset import Dataset, Windows
 from edgetrain.data.options import ReadOptions
+from edgetrain.data.request import Request
 from edgetrain.data.row_file import RowFile, RowView, chunk_rows
 from edgetrain.errors import DataError, OptionError
-from edgetrain.model.schema import MAX_WIDTH, Window
+from edgetrain.model.schema import MAX_WIDTH, Schema, Window
 
-_log = logging.getLogger(__name__)
 _USUAL_LENGTH, _LONGEST_SECONDS, _LONGEST_GESTURE = 200, 5, 512
+_SHORTEST = 8  # to which a window shrinks for the sake of a class
 _PARTS = 8  # of a recording that would otherwise have to be all training or all test
 
 
@@ -34,17 +34,38 @@ def are_gestures(lengths: np.ndarray) -> bool:
     return bool(len(lengths) >= 8 and long <= min(_LONGEST_GESTURE, 1.25 * short))
 
 
+def _classes(samples: Dataset, edges: np.ndarray) -> np.ndarray:
+    """Of each recording. Without classes, all have the same."""
+    if samples.schema.task == "regress" or not samples.y.width:
+        return np.zeros(len(edges) - 1)
+    return np.array([samples.y.read(start, start + 1)[0, 0] for start in edges[:-1]])
+
+
+def _serving_all(length: int, lengths: np.ndarray, classes: np.ndarray) -> int:
+    """Shorter, if a class would not have a window to train on and another to test on."""
+    for own in (lengths[classes == each] for each in np.unique(classes)):
+        if (own // length).sum() < 2:
+            shorter = int(np.median(own)) if len(own) >= 4 else int(own.max()) // 4
+            length = min(length, max(_SHORTEST, shorter))
+    return length
+
+
 def choose_window(
-    options: ReadOptions, lengths: np.ndarray, channels: int, rate: float | None
+    options: ReadOptions, samples: Dataset, edges: np.ndarray, rate: float | None, take: int
 ) -> Window | None:
-    """None for a window of one sample, which is a plain row."""
-    if options.window:
-        length = options.window.samples(rate)
+    """None for a window of one sample, a plain row. `take` is the length of all takes, if known."""
+    lengths, channels = np.diff(edges), samples.schema.channels
+    if options.window or take:
+        length = options.window.samples(rate) if options.window else take
     elif are_gestures(lengths):
         length = int(np.quantile(lengths, 0.1, method="higher"))
+        classes = _classes(samples, edges)
+        longest = [lengths[classes == each].max() for each in np.unique(classes)]
+        length = min(length, max(_SHORTEST, int(min(longest))))
     else:
         in_time = max(16, round(_LONGEST_SECONDS * rate)) if rate else _USUAL_LENGTH
         length = min(_USUAL_LENGTH, in_time, MAX_WIDTH // channels, int(np.median(lengths)))
+        length = _serving_all(length, lengths, _classes(samples, edges))
     if length == 1:
         return None
     # A hop with many divisors lets a model for a small chip merge samples.
@@ -55,31 +76,39 @@ def choose_window(
     return Window(length, hop, rate)
 
 
-def subdivide(samples: Dataset, edges: np.ndarray, window: Window) -> np.ndarray:
-    """Cuts up the recordings of a class that has too few to hold any out."""
-    labels = [samples.y.read(start, start + 1).tobytes() for start in edges[:-1]]
-    counts = Counter(labels) if samples.schema.task != "regress" else {}
-    found = [edges]
-    for label, start, stop in zip(labels, edges, edges[1:], strict=False):
-        if counts.get(label, len(labels)) < 4:
-            parts = min(_PARTS, max(1, (stop - start) // window.length))
-            size = (stop - start) // window.length // parts * window.length
-            found.append(start + size * np.arange(1, parts))
+def subdivide(samples: Dataset, edges: np.ndarray, unit: int) -> np.ndarray:
+    """Cuts up, at multiples of `unit`, the recordings of a class with too few to hold any out."""
+    classes = _classes(samples, edges).tolist()
+    counts, found = Counter(classes), [edges]
+    for label, start, stop in zip(classes, edges, edges[1:], strict=False):
+        if counts[label] < 4:
+            parts = min(_PARTS, max(1, (stop - start) // unit))
+            found.append(start + (stop - start) // unit // parts * unit * np.arange(1, parts))
     return np.unique(np.concatenate(found))
 
 
-def cut_windows(name: str, samples: Dataset, edges: np.ndarray, window: Window) -> Dataset:
-    """Each window has the target of its last sample, and its group or else its recording."""
-    lengths, (length, hop) = np.diff(edges), (window.length, window.hop)
-    if lengths.max() < length:
+def cut_windows(
+    name: str, samples: Dataset, edges: np.ndarray, schema: Schema, ahead: int, request: Request
+) -> Dataset:
+    """Each window has the target `ahead` of its end, and its group or else its recording."""
+    shape = schema.window or schema.forecast
+    assert shape
+    lengths, length, hop, needed = np.diff(edges), shape.length, shape.hop, shape.length + ahead
+    if lengths.max() < needed:
         raise DataError(
-            f"no recording in {name} has the {length} samples of a window: time, label or group "
+            f"no recording in {name} has the {needed} samples of a window: time, label or group "
             f"changes within {lengths.max()}; give longer ones, or train with a shorter --window"
         )
-    if short := np.count_nonzero(lengths < length):
-        _log.warning("%d of %d recordings are shorter than a window: skipped", short, len(lengths))
-    firsts, lasts, groups = RowFile(np.int64, 1), RowFile(np.int64, 1), RowFile(np.int32, 1)
-    counts = np.maximum(0, (lengths - length) // hop + 1)
+    if len(short := np.flatnonzero(lengths < needed)):
+        place = samples.place(edges[short[0]])
+        message = (
+            f"{len(short)} of {len(lengths)} recordings are shorter than a window: skipped, first "
+            f"{place}"
+        )
+        request.warn("short-recording", place, message)
+    firsts, lasts, targets = (RowFile(np.int64, 1) for _ in range(3))
+    groups = RowFile(np.int32, 1)
+    counts = np.maximum(0, (lengths - needed) // hop + 1)
     ends = np.cumsum(counts)  # of each recording's windows
     for start in range(0, ends[-1], size := chunk_rows(1)):
         numbers = np.arange(start, min(start + size, ends[-1]))
@@ -87,12 +116,13 @@ def cut_windows(name: str, samples: Dataset, edges: np.ndarray, window: Window) 
         at = edges[recordings] + hop * (numbers - (ends - counts)[recordings])
         firsts.append(at)
         lasts.append(at + length - 1)
+        targets.append(at + needed - 1)
         groups.append(recordings)
     return replace(
         samples,
-        schema=samples.schema.with_window(window),
+        schema=schema,
         x=Windows(samples, firsts, length, edges),
-        y=samples.y.select(lasts),
+        y=samples.y.select(targets),
         groups=samples.groups.select(firsts) if samples.groups else groups,
         lines=samples.lines and _spanned(samples.lines.select(firsts), samples.lines.select(lasts)),
     )

@@ -3,102 +3,216 @@
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from edgetrain.data.options import ReadOptions
-from edgetrain.data.tables.kinds import column_kind, fold, rises, seconds_per_unit
-from edgetrain.data.tables.layout import Layout
+import numpy as np
+
+from edgetrain.data.labels import is_normal
+from edgetrain.data.request import Request
+from edgetrain.data.tables.clocks import Clock, date_clock, date_seconds, number_clock, usual_rate
+from edgetrain.data.tables.grid import Grid
+from edgetrain.data.tables.kinds import Kind, column_kind, fold, rises, values_of, words_of
 from edgetrain.errors import DataError
-from edgetrain.model.schema import Schema
 
 # Without --label the target is the last column, or one with a telling name, or it is not wanted.
 Target = Literal["last", "named", "none"]
 
 _LABEL_NAMES = ("label", "class", "activity", "gesture")
+_RATE_WORDS = {"hz", "rate", "fps", "sps", "odr"}
+_MOST_CLASS_NUMBERS = 20
 
 
 class Selection(NamedTuple):
     inputs: list[int]
     targets: list[int]
     group: int | None
-    clock: tuple[int, float] | None  # a column, and the seconds in one of its units
+    clock: Clock | None
     left_out: list[int]
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str] | tuple[str, ...]) -> str:
     return ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
 
 
 class Columns:
-    def __init__(self, table: str, layout: Layout) -> None:
-        self._table, self._layout = table, layout
-        header = layout.header or [""] * layout.width
-        self.names = [name or f"#{n + 1}" for n, name in enumerate(header)]
-        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
-            raise DataError(f"{table} has several columns named {repeated[0]!r}; rename them")
+    def __init__(self, grid: Grid, request: Request) -> None:
+        self._table, self._layout, self._cells = grid.name, grid.layout, grid.first_cells
+        self._request, self._options = request, request.options
+        self._header = grid.layout.header or ("",) * grid.layout.width
+        self.names = [name or f"#{n + 1}" for n, name in enumerate(self._header)]
         folded = Counter(map(fold, self.names))
-        self._index = {f"{mark}{n + 1}": n for mark in ("", "#") for n in range(layout.width)}
+        self._index = {f"{mark}{n + 1}": n for mark in ("", "#") for n in range(len(self.names))}
         self._index |= {fold(k): n for n, k in enumerate(self.names) if folded[fold(k)] == 1}
         self._index |= {name: n for n, name in enumerate(self.names)}
-        # Of columns without names, only the first of several is suspected of counting rows.
-        hints = [header[0] or ("n" if layout.width > 2 else ""), *header[1:]]
-        self.kinds = list(map(column_kind, hints, layout.first_cells))
+        self._kinds: dict[int, Kind] = {}
+        self._kept = set() if request.schema else set(map(self._require, self._options.keep))
+        self._kept |= {n for n in map(self._find, request.forecast_of) if n is not None}
+
+    def kind(self, n: int) -> Kind:
+        if n not in self._kinds:
+            # Of columns without names, the first of several is the likeliest to count rows.
+            hint = self._header[n] or ("n" if n == 0 and len(self.names) > 2 else "")
+            self._kinds[n] = column_kind(hint, self._cells[n])
+        return self._kinds[n]
 
     def _find(self, name: str) -> int | None:
         return self._index.get(name, self._index.get(fold(name)))
 
     def _require(self, name: str, advice: str | None = None) -> int:
         if (found := self._find(name)) is None:
-            advice = advice or f"choose from {_listed(self.names)}"
+            advice = advice or f"choose from {listed(self.names)}"
             raise DataError(f"{self._table} has no column {name!r}; {advice}")
         return found
 
-    def _bookkeeping(self, present: list[int], last_is_target: bool) -> set[int]:
-        """Times and row numbers, which tell a model nothing that holds for new data."""
-        found = {n for n in present if self.kinds[n] in ("time", "date", "counter")}
-        for n in present[-1:] if last_is_target else ():
-            if self.kinds[n] != "date" and not rises(self._layout.first_cells[n]):
+    def _holds_quantity(self, n: int) -> bool:
+        values = values_of(self._cells[n])
+        return bool((values % 1).any()) or len(np.unique(values)) > _MOST_CLASS_NUMBERS
+
+    def _bookkeeping(self, present: list[int], targets: list[int], guessing: bool) -> set[int]:
+        """Times, counters and empty columns, which tell a model nothing that holds for new data."""
+        found = {n for n in present if self.kind(n) not in ("number", "text")} - self._kept
+        for n in present[-1:] if guessing or self._options.ahead else ():
+            is_clock = self.kind(n) in ("time", "counter") and rises(values_of(self._cells[n]))
+            if self.kind(n) != "date" and not is_clock:
                 found.discard(n)  # a lap time, say
-        return found if len(present) - len(found) > last_is_target else set()
-
-    def _clock(self, columns: set[int]) -> tuple[int, float] | None:
-        for n in sorted(n for n in columns if self.kinds[n] == "time"):
-            if unit := seconds_per_unit(self.names[n], self._layout.first_cells[n]):
-                return n, unit
-        return None
-
-    def select(self, options: ReadOptions, schema: Schema | None, wanted: Target) -> Selection:
-        group = self._require(options.group) if options.group else None
-        target = self._require(options.label) if options.label else None
-        ignored = set(map(self._require, options.ignore))
-        if target is None:
-            names = (
-                *(schema.targets[:1] if schema else ()),
-                *(() if wanted == "last" else _LABEL_NAMES),
+        others = [n for n in present if n not in found]
+        if guessing:
+            others, targets = others[:-1], others[-1:]
+        # A ramp may be the very thing that was varied, as in a sweep of speeds.
+        is_sweep = any(map(self._holds_quantity, targets))
+        if is_sweep or all(len(set(self._cells[n])) < 2 for n in others):
+            found = {n for n in found if self.kind(n) != "ramp"}
+        if len(present) - len(found) > guessing:
+            return found
+        if found and self._options.window and self._options.window != (1, False):
+            raise DataError(
+                f"beside its target, {self._table} has only "
+                f"{listed([self.names[n] for n in found])}; "
+                "pass --ahead N to forecast the target from its past, or add input columns"
             )
-            taken = set(schema.columns if schema else ())
-            found = (self._find(name) for name in names if name not in taken)
-            target = next((n for n in found if n is not None and n not in ignored), None)
-        dropped = {*ignored, *self._layout.unused, group}
-        present = [n for n in range(self._layout.width) if n not in dropped]
-        guessing = wanted == "last" and target is None
-        left_out = self._bookkeeping([n for n in present if n != target], guessing)
-        usable = [n for n in present if n not in left_out]
+        return set()
+
+    def _clock(self, columns: set[int]) -> Clock | None:
+        times = [n for n in sorted(columns) if self.kind(n) == "time"]
+        dates = [n for n in sorted(columns) if self.kind(n) == "date"]
+        found = [number_clock(n, self.names[n], self._cells[n]) for n in times]
+        found += [] if any(found) else [date_clock(n, self._cells[n]) for n in dates]
+        if self._options.ahead and not any(found):
+            seconds = [values_of(self._cells[n]) for n in times]
+            if any(rises(-s) for s in seconds + [date_seconds(self._cells[n]) for n in dates]):
+                raise DataError(f"{self._table} has its newest row first; sort it oldest first")
+        return next(filter(None, found), None)
+
+    def _tells_rate(self, n: int, clock: Clock) -> bool:
+        """Some loggers write the rate that they achieve beside each sample."""
+        if n in self._kept or not _RATE_WORDS.intersection(words_of(self.names[n])):
+            return False
+        values, rate = values_of(self._cells[n]), usual_rate(clock, self._cells[clock.column])
+        return bool(len(values) and abs(np.median(values) / rate - 1) < 0.1)
+
+    def _named_targets(self, wanted: Target, ignored: set[int]) -> list[int]:
+        label, schema = self._options.label, self._request.schema
+        if label:
+            names = [label] if self._find(label) is not None else label.split(",")
+            if not self._request.needs_label and self._find(names[0]) is None:
+                return []
+            return list(dict.fromkeys(map(self._require, names)))
+        taken = set(schema.columns if schema else ())
+        choices = [schema.targets] if schema else []
+        for choice in choices + [(name,) for name in _LABEL_NAMES if wanted != "last"]:
+            found = [self._find(name) for name in choice if name not in taken]
+            if found and None not in found and not (ignored | self._kept).intersection(found):
+                return [n for n in found if n is not None]
+        return []
+
+    def select(self, wanted: Target) -> Selection:
+        options, schema = self._options, self._request.schema
+        group = self._require(options.group) if options.group else None
+        ignored = set(map(self._require, options.ignore))
+        targets = self._named_targets(wanted, ignored)
+        guessing = wanted == "last" and not targets
+        dropped = {*ignored, *self._layout.unused, group, *targets}
+        present = [n for n in range(len(self.names)) if n not in dropped]
+        inputs = []
         if schema and schema.columns and self._layout.header:
-            advice = f"the model needs the columns {_listed(list(schema.columns))}"
+            advice = f"the model needs the columns {listed(schema.columns)}"
             inputs = [self._require(name, advice) for name in schema.columns]
-            others = sorted(set(usable) - set(inputs))
-            target = others[0] if guessing and len(others) == 1 else target
-        elif schema and len(usable) == (len(schema.columns) or schema.inputs) and not options.label:
-            inputs, target = usable, None
+            present = [n for n in present if n not in inputs]
+            left_out = {n for n in present if self.kind(n) in ("time", "date", "counter", "empty")}
+            others = [n for n in present if n not in left_out]
+            if guessing and len(others) in (1, len(schema.targets)):
+                targets = others
+        elif not self._layout.header and (chosen := self._request.unnamed.get(len(self.names))):
+            inputs, targets = chosen
+            left_out = set(present) - {*inputs, *targets}
         else:
-            if target is None and usable and (guessing or schema):
-                target = usable[-1]
-            inputs = [n for n in usable if n != target]
-        if not inputs or (target is None and wanted == "last"):
+            inputs, targets, left_out = self._by_place(present, targets, guessing)
+        if not inputs or (not targets and wanted == "last"):
             raise DataError(
                 f"{self._table} needs a target column beside its inputs; "
                 "add one, or name it with --label"
             )
-        targets = [] if target is None or wanted == "none" else [target]
+        if (clock := self._clock(left_out)) and not schema:
+            rates = {n for n in inputs[1:] if self._tells_rate(n, clock)}
+            inputs, left_out = [n for n in inputs if n not in rates], left_out | rates
+        self._check_names([*inputs, *targets])
         return Selection(
-            inputs, targets, group, self._clock(left_out), sorted(left_out - {*inputs})
+            inputs, [] if wanted == "none" else targets, group, clock, sorted(left_out)
         )
+
+    def _by_place(
+        self, present: list[int], targets: list[int], guessing: bool
+    ) -> tuple[list[int], list[int], set[int]]:
+        """The inputs, targets and columns left out, where no model names them."""
+        schema = self._request.schema
+        expected = (len(schema.columns) or schema.inputs) if schema else 0
+        left_out = self._bookkeeping(present, targets, guessing)
+        if len(present) - len(left_out) < expected + guessing:  # the model reads them after all
+            left_out = {n for n in left_out if self.kind(n) not in ("ramp", "empty")}
+        usable = [n for n in present if n not in left_out]
+        if targets or len(usable) == expected or not (guessing or schema):
+            return usable, targets, left_out
+        if self._request.unnamed and not self._layout.header:  # unlike the files before it
+            return usable, targets, left_out
+        count = len(schema.targets) if schema else 1
+        count = count if len(usable) == expected + count else 1
+        return usable[:-count], usable[-count:], left_out
+
+    def _check_names(self, used: list[int]) -> None:
+        counts = Counter(self.names[n] for n in set(used))
+        if repeated := [name for name, count in counts.items() if count > 1]:
+            raise DataError(
+                f"{self._table} has several columns named {repeated[0]!r}; "
+                "rename them, or --ignore the others by number"
+            )
+
+    def explain(self, selection: Selection) -> None:
+        """Notes what was left out, and inputs that look like labels."""
+        request, table = self._request, self._table
+        left_out = {n: self.kind(n) for n in selection.left_out}
+        if usual := [
+            self.names[n] for n, kind in left_out.items() if kind not in ("ramp", "empty")
+        ]:
+            request.tell(
+                "left-out",
+                table,
+                f"Not used, as times or row numbers: {listed([*dict.fromkeys(usual)])}.",
+            )
+        for n, kind in left_out.items():
+            name = self.names[n]
+            why = {"ramp": "rises as a counter does", "empty": "holds no values"}.get(kind)
+            if why:
+                message = (
+                    f"column {name!r} of {table} {why}, and is left out; --keep {name!r} uses it"
+                )
+                request.warn("left-out", f"{table}, column {name!r}", message)
+        for n in () if self._options.label or self._options.ahead else selection.inputs:
+            name = self.names[n]
+            tells_normal = request.task == "anomaly" and self.kind(n) == "text"
+            if fold(name) in (*_LABEL_NAMES, "target") or (
+                tells_normal and any(is_normal(cell.strip()) for cell in self._cells[n])
+            ):
+                harm = ", so faults are learnt as normal" if tells_normal else ""
+                message = (
+                    f"column {name!r} of {table} is an input{harm}; if it holds the answers, pass "
+                    f"--label {name!r}"
+                )
+                request.warn("label-as-input", f"{table}, column {name!r}", message)

@@ -1,41 +1,56 @@
 """Working out from its first lines how a table was saved."""
 
 import csv
-import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from edgetrain.data.tables.kinds import is_number
+from edgetrain.data.request import Request
+from edgetrain.data.tables.faults import ChoiceError
+from edgetrain.data.tables.kinds import is_number, values_of
 from edgetrain.errors import DataError
 
-_log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from _csv import Reader
+
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is the less likely accident
 _NOT_A_LETTER = re.compile(r"\W")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_GROUPED = {
+    group: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{point}\d+)?")
+    for group, point in (".,", ",.")
+}
 
 Record = tuple[int, list[str]]  # a line number and its cells
 
 
 @dataclass(frozen=True)
 class Layout:
-    separator: str
     decimal: str
     width: int
-    first_line: int  # of data
-    header: tuple[str, ...]  # empty if there is none; an unnamed column has ""
-    unused: frozenset[int]  # columns without a name that hold row names, or nothing
-    first_cells: list[tuple[str, ...]]  # of each column
+    first_line: int = 1  # of data
+    header: tuple[str, ...] = ()  # empty if there is none; an unnamed column has ""
+    unused: frozenset[int] = frozenset()  # columns without a name that hold row names, or nothing
+    may_group: bool = False  # a point may mark thousands, as far as the separator tells
 
 
-def records(lines: Iterable[str], separator: str) -> Iterator[Record]:
-    """The rows that are not empty."""
+def grouped_by(mark: str, cell: str) -> bool:
+    """True if `mark` may stand between thousands here."""
+    return bool(_GROUPED[mark].fullmatch(cell))
+
+
+def split_lines(lines: Iterable[str], separator: str) -> "Reader":
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return ((reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _records(lines: Iterable[str], separator: str) -> list[Record]:
+    """The rows that are not empty."""
+    reader = split_lines(lines, separator)
+    return [(reader.line_num, cells) for cells in reader if any(map(str.strip, cells))]
 
 
 def _body(rows: Sequence[Record]) -> list[list[str]]:
@@ -65,17 +80,34 @@ def _fit(separator: str, rows: Sequence[Record]) -> tuple[float, bool]:
 def _decimal(name: str, separator: str, body: list[list[str]]) -> str:
     numbers = [cell.strip() for cells in body for cell in cells if is_number(cell)]
     commas = [number for number in numbers if "," in number]
-    if len(commas) <= sum("." in number for number in numbers):
+    if len(commas) <= sum("." in number and not grouped_by(".", number) for number in numbers):
         return "."
-    if separator != ";" and all(map(_GROUPED.fullmatch, commas)):
-        raise DataError(
+    if separator != ";" and all(grouped_by(",", number) for number in commas):
+        raise ChoiceError(
             f"in {name}, the comma of {commas[0]!r} may mark decimals or thousands; "
-            "pass --decimal , or save the file without thousands separators"
+            "pass --decimal , if decimals, or --decimal . if thousands"
         )
     return ","
 
 
+def check_thousands(table: str, columns: Mapping[str, Sequence[str]]) -> None:
+    """Refuses 950 beside 1.200, unless some other number shows that a point marks decimals."""
+    dotted = (c.strip() for cells in columns.values() for c in cells if "." in c and is_number(c))
+    if not all(grouped_by(".", cell) for cell in dotted):
+        return
+    for name, cells in columns.items():
+        numbers = [cell.strip() for cell in cells if is_number(cell)]
+        grouped = [cell for cell in numbers if "." in cell]
+        if grouped and (len(grouped) < len(numbers) or any(c.count(".") > 1 for c in grouped)):
+            raise ChoiceError(
+                f"in {table}, column {name!r}, the point of {grouped[0]!r} may mark decimals or "
+                "thousands; pass --decimal . if decimals, or --decimal , if thousands"
+            )
+
+
 def _is_header(cells: list[str], numeric: list[bool]) -> bool:
+    if not _letters(cells):
+        return False  # a rule, such as -,-,-
     if len(cells) == len(numeric) - 1:  # row names have no heading
         cells = ["", *cells]
     if len(cells) != len(numeric):
@@ -85,7 +117,7 @@ def _is_header(cells: list[str], numeric: list[bool]) -> bool:
     ]
     if sum(bool(cell.strip()) for cell in cells) < max(min(2, len(cells)), sum(numeric) - 1):
         return False  # a title, padded by a spreadsheet
-    values = [float(cell.replace(",", ".")) for cell in above_numbers if is_number(cell)]
+    values = values_of([cell for cell in above_numbers if is_number(cell)]).tolist()
     if not values:
         return True
     # Columns may be headed by numbers: wavelengths beside a name, or 0, 1, 2 from pandas.
@@ -118,23 +150,33 @@ def _find_header(rows: Sequence[Record], numeric: list[bool]) -> tuple[tuple[str
     return (*unnamed, *(" ".join(cell.split()) for cell in cells)), line + 1
 
 
-def find_layout(name: str, lines: Sequence[str], decimal: str | None) -> Layout:
-    parsed = {separator: list(records(lines, separator)) for separator in _SEPARATORS}
-    separator = max(parsed, key=lambda candidate: _fit(candidate, parsed[candidate]))
-    if not (rows := parsed[separator]):
+def find_separator(lines: Sequence[str]) -> tuple[str, list[Record]]:
+    present = [mark for mark in _SEPARATORS if any(mark in line for line in lines)] or ["\t"]
+    parsed = {separator: _records(lines, separator) for separator in present}
+    fits = {separator: _fit(separator, rows) for separator, rows in parsed.items()}
+    separator = max(fits, key=fits.__getitem__)
+    return (separator, parsed[separator]) if fits[separator][1] else ("\t", _records(lines, "\t"))
+
+
+def find_layout(name: str, rows: Sequence[Record], separator: str, request: Request) -> Layout:
+    if not rows:
         raise DataError(f"{name} is empty; give a table with one row for each sample")
-    body = _body(rows)
-    columns = list(zip(*body, strict=True))
+    columns = list(zip(*_body(rows), strict=True))
     numeric = [2 * sum(map(is_number, column)) >= len(column) for column in columns]
     header, first_line = _find_header(rows, numeric)
-    if not header and first_line > rows[0][0]:
-        _log.warning("%s has no header: the text above line %d was skipped", name, first_line)
     body = [cells for line, cells in rows if line >= first_line and len(cells) == len(numeric)]
     columns = list(zip(*body, strict=True)) or [()] * len(numeric)
+    is_empty = [not "".join(column).strip() for column in columns]
+    if header and len(dict(rows)[first_line - 1]) < len(header) and is_empty[-1]:
+        header = (*header[1:], "")  # the rows end in a separator, and the header does not
+    if not header and any(_letters(cells) for line, cells in rows if line < first_line):
+        message = f"{name} has no header: the text above line {first_line} was skipped"
+        request.warn("skipped", name, message)
     unused = {
         n
-        for n, column in enumerate(columns)
-        if not (header and header[n]) and ((header and n == 0) or not "".join(column).strip())
+        for n in range(len(numeric))
+        if not (header and header[n]) and ((header and n == 0) or is_empty[n])
     }
-    decimal = decimal or _decimal(name, separator, body)
-    return Layout(separator, decimal, len(numeric), first_line, header, frozenset(unused), columns)
+    decimal = request.options.decimal or _decimal(name, separator, body)
+    may_group = decimal == "." and separator != ","
+    return Layout(decimal, len(numeric), first_line, header, frozenset(unused), may_group)

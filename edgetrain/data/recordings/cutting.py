@@ -1,0 +1,112 @@
+"""Deciding whether samples are recordings, and cutting them as the options or a model say."""
+
+import numpy as np
+
+from edgetrain.data.collect import Gathered
+from edgetrain.data.dataset import Dataset
+from edgetrain.data.recordings import windows
+from edgetrain.data.recordings.forecasts import with_own_targets
+from edgetrain.data.recordings.rates import at_one_rate
+from edgetrain.data.request import Request
+from edgetrain.errors import DataError, OptionError
+from edgetrain.model.schema import MAX_WIDTH, Schema
+from edgetrain.units import Span
+
+_SENSOR_RATE, _LONG_RUN = 10, 64  # a table this fast, whose label holds this long, is a recording
+_SHORT_RUN = 16  # is enough, if pauses cut the table into like takes
+
+
+def _recording_edges(found: Gathered, samples: Dataset, request: Request) -> np.ndarray | None:
+    """None if the rows stand alone."""
+    options, starts = request.options, found.timeline.starts
+    if options.window == Span(1) and not options.ahead:
+        return None
+    if found.rows.is_recorded or options.window or options.hop:
+        return windows.find_edges(samples, starts)
+    if (
+        options.rate or found.timeline.rate or 0
+    ) < _SENSOR_RATE or samples.schema.task == "regress":
+        return None
+    edges = windows.find_edges(samples, starts)
+    are_takes = windows.are_gestures(np.diff(starts, append=len(samples)))
+    return edges if np.median(np.diff(edges)) >= (_SHORT_RUN if are_takes else _LONG_RUN) else None
+
+
+def _cut(
+    name: str, samples: Dataset, edges: np.ndarray, schema: Schema, request: Request
+) -> Dataset:
+    """For training: says what was read, and leaves something of each class to hold out."""
+    shape = schema.window or schema.forecast
+    assert shape
+    request.tell(
+        "recordings",
+        name,
+        f"Read {len(samples):,} samples of {samples.schema.channels} channels"
+        + (f" at {shape.rate:g} Hz" if shape.rate else "")
+        + f" in {len(edges) - 1:,} recordings; --window {shape.length} --hop {shape.hop}.",
+    )
+    ahead = schema.forecast.ahead if schema.forecast else 0
+    if not samples.groups:
+        # A forecast loses a window's length at each cut, so its parts are longer.
+        edges = windows.subdivide(
+            samples, edges, 4 * (shape.length + ahead) if ahead else shape.length
+        )
+    data = windows.cut_windows(name, samples, edges, schema, ahead, request)
+    if schema.classes:
+        counts = data.class_counts()
+        for n in np.flatnonzero((counts == 0) & (samples.class_counts() > 0)):
+            message = (
+                f"no recording of {schema.classes[n]!r} in {name} has the {shape.length} samples "
+                "of a window, so that class cannot be learnt; give longer ones, or a shorter "
+                "--window"
+            )
+            if np.count_nonzero(counts) < 2:
+                raise DataError(message)
+            request.warn("empty-class", name, message)
+    return data
+
+
+def cut_to_train(found: Gathered, samples: Dataset, request: Request) -> Dataset:
+    options, schema = request.options, samples.schema
+    if (edges := _recording_edges(found, samples, request)) is None:
+        return samples
+    samples, edges = at_one_rate(found, samples, edges, request)
+    rate = options.rate or found.timeline.rate
+    if options.ahead and options.window:
+        length, hop, ahead = (
+            s.samples(rate) for s in (options.window, options.hop or Span(1), options.ahead)
+        )
+        if max(length * schema.channels, hop, ahead) > MAX_WIDTH:
+            most = MAX_WIDTH // schema.channels
+            raise OptionError(f"--window, --hop or --ahead is too long; give at most {most:,}")
+        schema = schema.with_forecast(length, hop, ahead, rate)
+    elif window := windows.choose_window(options, samples, edges, rate, found.rows.take_length):
+        schema = schema.with_window(window)
+    else:
+        return samples
+    return _cut(found.rows.name, samples, edges, schema, request)
+
+
+def cut_for_model(
+    found: Gathered,
+    samples: Dataset,
+    schema: Schema,
+    request: Request,
+    targets: bool,
+    to_train: bool,
+) -> Dataset:
+    """Without `targets`, a forecast's last window is the data's end, and looks into the future."""
+    if not (shape := schema.window or schema.forecast):
+        return samples
+    name, ahead = found.rows.name, schema.forecast.ahead if schema.forecast and targets else 0
+    samples = with_own_targets(samples) if ahead else samples
+    edges = windows.find_edges(samples, found.timeline.starts)
+    samples, edges = at_one_rate(found, samples, edges, request)
+    rate = request.options.rate or found.timeline.rate
+    if rate and shape.rate and not 0.8 < rate / shape.rate < 1.25:
+        cure = f"; pass --rate {shape.rate:g} to resample it" * found.rows.knows_unit
+        message = f"{name} is sampled at {rate:g} Hz, but the model at {shape.rate:g} Hz{cure}"
+        request.warn("mixed-rates", name, message)
+    if to_train:
+        return _cut(name, samples, edges, schema, request)
+    return windows.cut_windows(name, samples, edges, schema, ahead, request)
