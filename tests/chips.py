@@ -1,14 +1,17 @@
 """What tests that compile and emulate share."""
 
+import atexit
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
 from firmware_gen.board import load_board
+from firmware_gen.compile_cache import cached_objects
 from firmware_gen.emulator import require_emulator
 from firmware_gen.project import require_compiler
 from firmware_gen.tools import MissingToolError, require_tool
@@ -23,6 +26,11 @@ MICROCONTROLLERS = (
     "pico",
     "mps2-an386",
 )
+# One board for each. The others need only show that a model runs, and keeps to their allowance.
+INSTRUCTION_SETS = ("arduino-uno", "microbit", "mps2-an386", "hifive1")
+
+_ARDUINO_CORES = tempfile.TemporaryDirectory()  # of this process, as the builder takes no lock
+atexit.register(_ARDUINO_CORES.cleanup)
 
 
 @contextmanager
@@ -62,6 +70,15 @@ def run(*command, **options):
     return done.stdout
 
 
+def link_with_driver(compiler, folder, driver):
+    """Builds the export in `folder` with the cache's runtime, and returns the program."""
+    need(compiler[0])
+    sources = sorted(path.name for path in folder.glob("et*.c"))
+    objects = cached_objects(compiler, sources, folder, "").values()
+    run(*compiler, "-I.", driver, "model.c", "-xnone", *objects, "-lm", cwd=folder)
+    return folder / "a.out"
+
+
 @contextmanager
 def emulate_command(*arguments):
     """Runs `edgetrain emulate`, and yields its process and port."""
@@ -80,6 +97,7 @@ def build_sketch(folder, name, fqbn, example="Predict"):
         "arduino-builder",
         *("-hardware", "/usr/share/arduino/hardware", "-hardware", "/usr/share/arduino-builder"),
         *("-tools", "/usr/bin", "-libraries", folder / "libraries", "-build-path", build),
+        *("-build-cache", _ARDUINO_CORES.name),
         *("-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__"),
         *(
             "-fqbn",

@@ -25,32 +25,26 @@ static uint8_t is_greeted, is_abandoned;
 
 #define REQUEST ET_FRAME_OF(&receiver)
 
-static void complain(uint8_t kind, uint8_t sequence)
+/* Sends the answer, and waits for a new frame. Repeats and complaints leave by the same call, so
+ * that a bad line takes no more stack than a good one. */
+static void exchange(uint8_t may_continue)
 {
-    uint8_t frame[ET_FRAME_BYTES(0)];
-    frame[ET_FRAME_KIND] = kind;
-    frame[ET_FRAME_SEQUENCE] = sequence;
-    et_frame_send(port_write, frame, 0);
-}
-
-static void send_answer(void)
-{
-    et_frame_send(port_write, answer, 1u + written);
-}
-
-static void await_new_frame(uint8_t may_continue)
-{
+    uint8_t complaint[ET_FRAME_BYTES(0)], *frame = is_greeted ? answer : NULL;
+    answer[ET_FRAME_PAYLOAD] = taken;
     for (;;) {
-        const int length = et_frame_receive(&receiver, port_read());
-        if (length < 0) {
-            if (length == ET_FRAME_BROKEN) {
-                complain(BROKEN, 0);
-            }
-            continue;
+        int length;
+        if (frame) {
+            et_frame_send(port_write, frame, frame == answer ? 1u + written : 0);
+        }
+        while ((length = et_frame_receive(&receiver, port_read())) == ET_FRAME_INCOMPLETE) {
         }
         const uint8_t kind = REQUEST[ET_FRAME_KIND], sequence = REQUEST[ET_FRAME_SEQUENCE];
-        if (kind != LINK_HELLO && is_greeted && sequence == answer[ET_FRAME_SEQUENCE]) {
-            send_answer();
+        frame = complaint;
+        if (length < 0) {
+            complaint[ET_FRAME_KIND] = BROKEN;
+            complaint[ET_FRAME_SEQUENCE] = 0;
+        } else if (kind != LINK_HELLO && is_greeted && sequence == answer[ET_FRAME_SEQUENCE]) {
+            frame = answer;
         } else if (kind == LINK_HELLO || (is_greeted && (may_continue || kind != CONTINUE))) {
             is_greeted = 1;
             answer[ET_FRAME_SEQUENCE] = sequence;
@@ -58,31 +52,23 @@ static void await_new_frame(uint8_t may_continue)
             taken = written = 0;
             return;
         } else {
-            complain(STRANGER, sequence);
+            complaint[ET_FRAME_KIND] = STRANGER;
+            complaint[ET_FRAME_SEQUENCE] = sequence;
         }
-    }
-}
-
-static void reply(uint8_t kind)
-{
-    if (!is_abandoned) {
-        answer[ET_FRAME_KIND] = kind;
-        answer[ET_FRAME_PAYLOAD] = taken;
-        send_answer();
     }
 }
 
 static void take_turns(uint8_t kind)
 {
-    reply(kind);
-    await_new_frame(1);
+    answer[ET_FRAME_KIND] = kind;
+    exchange(1);
     is_abandoned = REQUEST[ET_FRAME_KIND] != CONTINUE;
 }
 
 uint8_t link_begin(void)
 {
     if (!is_abandoned) {
-        await_new_frame(0);
+        exchange(0);
     }
     is_abandoned = 0;
     return REQUEST[ET_FRAME_KIND];
@@ -117,10 +103,10 @@ int link_is_abandoned(void)
 
 void link_finish(void)
 {
-    reply(FINISHED);
+    answer[ET_FRAME_KIND] = FINISHED;
 }
 
 void link_refuse(void)
 {
-    reply(REFUSED);
+    answer[ET_FRAME_KIND] = REFUSED;
 }

@@ -8,7 +8,7 @@
 
 #define LINK_HELLO 'H'
 
-/* Waits for a request, and returns its kind. */
+/* Sends the end of the last answer, waits for a request, and returns its kind. */
 uint8_t link_begin(void);
 
 /* The request's next bytes, and the answer's. Either may wait for the host. */

@@ -35,12 +35,14 @@ def test_a_learner_that_filled_the_uno_in_the_first_release_still_builds(caplog)
 
 
 @pytest.mark.parametrize("name", ["arduino-uno", "netduino-plus-2"])
-def test_the_peak_does_not_depend_on_when_the_timer_strikes(name):
+def test_the_peak_depends_neither_on_the_timer_nor_on_the_line(name):
     model, board, peaks = random_model((64, 12, 10)), ready_board(name), set()
     (row,) = normal_rows(model, 1)
     with built(model, board) as firmware:
-        for count in (1, 40):
+        for count, noise in ((1, b""), (20, b""), (2, b"\0damaged\0")):
             with emulated_device(model, board, firmware) as device:
+                write = device.link.port.write
+                device.link.port.write = lambda frame, w=write, n=noise: w(n + frame)
                 list(device.stream([row] * count))
                 peaks.add(device.stack_peak())
     assert len(peaks) == 1

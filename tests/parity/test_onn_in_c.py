@@ -22,7 +22,14 @@ from firmware_gen.fit import predict_sizes
 from firmware_gen.project import ELF, built
 from firmware_gen.tables import symbols
 from firmware_gen.verify import verify_built
-from tests.chips import MICROCONTROLLERS, build_sketch, ready_board, run
+from tests.chips import (
+    INSTRUCTION_SETS,
+    MICROCONTROLLERS,
+    build_sketch,
+    link_with_driver,
+    ready_board,
+    run,
+)
 from tests.onn.networks import random_model, random_pixels, scenes, spec_of
 from tests.onn.specs import specs
 
@@ -51,9 +58,9 @@ def run_in_c(model, pictures, compiler=("cc", *SANITIZED)):
     shape = (model.spec.height, model.spec.width, model.spec.output_channels)
     with tempfile.TemporaryDirectory() as name:
         export_c(model, folder := Path(name))
-        run(*compiler, *STRICT, "-I.", DRIVER, *folder.glob("*.c"), "-lm", cwd=folder)
+        program = link_with_driver([*compiler, *STRICT], folder, DRIVER)
         environment = {"ASAN_OPTIONS": "detect_leaks=0"}
-        answer = run(folder / "a.out", input=pictures.tobytes(), env=environment)
+        answer = run(program, input=pictures.tobytes(), env=environment)
     return np.frombuffer(answer, [("status", "i4"), ("output", "f4", shape)])
 
 
@@ -116,8 +123,11 @@ def test_ram_follows_the_width_alone():
     assert ram(60, 60) == ram(6000, 60) == 4 * (3 * 64 + 3 * 62 * 2 + 60)
 
 
-@pytest.mark.parametrize("kind", ON_BOARDS)
-@pytest.mark.parametrize("name", [*MICROCONTROLLERS, "host"])
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [(name, "self-onn") for name in (*MICROCONTROLLERS, "host")]
+    + [(name, "operators") for name in INSTRUCTION_SETS],
+)
 def test_outputs_and_sizes_on_boards(name, kind):
     model, board = random_model(ON_BOARDS[kind], spread=2), ready_board(name)
     plan, predicted = for_chip(model)[1], predict_sizes(model, board)

@@ -12,7 +12,7 @@ from firmware_gen.fit import predict_sizes
 from firmware_gen.project import ELF, built
 from firmware_gen.tables import symbols
 from firmware_gen.verify import verify, verify_built
-from tests.chips import MICROCONTROLLERS, normal_rows, ready_board
+from tests.chips import INSTRUCTION_SETS, MICROCONTROLLERS, normal_rows, ready_board
 from tests.random_models import random_model
 
 
@@ -50,9 +50,6 @@ def assert_runs_as_planned(model, board, rows):
     return result
 
 
-# Every kernel on each instruction set. The other boards share one of these, and so only need the
-# model that comes nearest to their allowance of flash.
-INSTRUCTION_SETS = ("arduino-uno", "microbit", "mps2-an386", "hifive1")
 OTHERS = {"arduino-mega": "float32", "host": "float32"}
 CASES = [(name, kind) for name in INSTRUCTION_SETS for kind in MODELS] + [
     (name, OTHERS.get(name, "int8"))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from edgetrain.model.model import Model
 from edgetrain.sparse.inference import Network
 from firmware_gen.export import export_c
-from tests.chips import normal_rows, run
+from tests.chips import link_with_driver, normal_rows, run
 from tests.random_models import random_model
 
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
@@ -30,10 +30,9 @@ def run_in_c(model, rows, *flags):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         export_c(model, folder)
-        sources = [Path(__file__).with_name("driver.c"), *folder.glob("*.c")]
-        run("cc", *STRICT, *SANITIZED, *flags, *["-DINT8"] * int8, "-I.", *sources, cwd=folder)
+        compiler = ["cc", *STRICT, *SANITIZED, *flags, *["-DINT8"] * int8]
         answer = run(
-            folder / "a.out",
+            link_with_driver(compiler, folder, Path(__file__).with_name("driver.c")),
             input=np.hstack(parts).tobytes(),
             env={"ASAN_OPTIONS": "detect_leaks=0"},
         )

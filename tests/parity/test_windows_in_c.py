@@ -17,8 +17,12 @@ from edgetrain.model.schema import Window
 from edgetrain.sparse.inference import Network
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.train import train
+from firmware_gen.elf import read_elf
 from firmware_gen.export import export_c
-from tests.chips import MICROCONTROLLERS, ready_board, run
+from firmware_gen.fit import predict_sizes
+from firmware_gen.project import ELF, built
+from firmware_gen.verify import verify_built
+from tests.chips import MICROCONTROLLERS, link_with_driver, ready_board, run
 
 STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror")
 
@@ -44,10 +48,10 @@ def windowed_model(window, channels, task, precision, ram=None):
 
 def pushed(model, samples, folder):
     export_c(model, folder)
-    sources = (Path(__file__).with_name("push_driver.c"), *folder.glob("*.c"))
     checks = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
-    run("cc", *STRICT, *checks, f"-I{folder}", *sources, "-o", folder / "push")
-    rows = np.frombuffer(run(folder / "push", input=samples.tobytes()), np.float32)
+    driver = Path(__file__).with_name("push_driver.c")
+    program = link_with_driver(["cc", *STRICT, *checks], folder, driver)
+    rows = np.frombuffer(run(program, input=samples.tobytes()), np.float32)
     return rows.reshape(-1, 1 + model.spec.schema.outputs)
 
 
@@ -108,32 +112,18 @@ def test_the_integer_entry_point_links_no_floating_point(tmp_path):
         assert (b"__aeabi_f" in run("arm-none-eabi-nm", tmp_path / "a")) == has_floats
 
 
-@pytest.mark.parametrize("board", MICROCONTROLLERS)
-def test_on_every_board_within_the_predicted_sizes(cli, board):
-    ready_board(board)
-    np.save("take.npy", signal(400, 2, 0))
-    float_too = board in ("arduino-mega", "microbit", "hifive1")
-    for precision in ("int8", "float32")[: 1 + float_too]:
-        options = ("--window", 40, "--features", ",".join(GROUPS), "--precision", precision)
-        cli(
-            "train",
-            "take.npy",
-            "--task",
-            "anomaly",
-            "--board",
-            board,
-            "--hidden",
-            4,
-            "-o",
-            "m",
-            *options,
-        )
-        assert (
-            cli.json("verify", "m", "take.npy", "--board", board, "--limit", 4)["mismatches"] == 0
-        )
-        report = cli.json("footprint", "m", "--board", board)
-        assert all(
-            size <= report["predicted"][name]
-            for name, size in report["measured"].items()
-            if name in report["predicted"]
-        ), report
+@pytest.mark.parametrize(
+    ("name", "precision"),
+    [(name, "int8") for name in MICROCONTROLLERS]
+    + [(name, "float32") for name in ("arduino-mega", "microbit", "hifive1")],
+)
+def test_on_every_board_within_the_predicted_sizes(name, precision):
+    board, model = ready_board(name), windowed_model(Window(40, 20), 2, "anomaly", precision)
+    windows = windows_of(signal(100, 2, 1), model.spec.schema.window)
+    with built(model, board) as firmware:
+        linked, result = read_elf(firmware / ELF), verify_built(model, [windows], board, firmware)
+    assert (result.samples, result.mismatches) == (4, [])
+    predicted = predict_sizes(model, board)
+    assert linked.flash_bytes <= predicted.flash_bytes
+    assert linked.ram_bytes <= predicted.ram_bytes
+    assert result.stack_bytes <= predicted.stack_bytes
