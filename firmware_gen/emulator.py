@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 import tty
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -118,6 +119,9 @@ def emulated(board: Board, firmware: Path | None) -> Iterator[Emulation]:
             )
         stack.callback(process.wait)
         stack.callback(process.kill)
+        is_simavr = isinstance(board.emulator, Simavr)
+        while is_simavr and process.poll() is None and not os.fstat(log.fileno()).st_size:
+            time.sleep(0.002)  # until it speaks, it would not see its port being opened
         try:
             yield Emulation(os.ttyname(user_end), process)
         except (EdgetrainError, OSError) as error:

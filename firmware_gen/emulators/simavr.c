@@ -1,6 +1,5 @@
 /* simavr MCU HERTZ real|full BOOTLOADER.hex IMAGE.hex STACK_LIMIT: an AVR whose first UART is
- * standard input
- * and output, no faster than real time or at full speed. One of the two files may be "".
+ * standard input and output, no faster than real time or at full speed. Either file may be "".
  * As on an Arduino, opening the port resets the chip into its bootloader. So does SIGUSR1. */
 #define _GNU_SOURCE
 #include <poll.h>
@@ -149,6 +148,7 @@ int main(int count, char **arguments)
 {
     signal(SIGUSR1, on_reset);
     watch_port();
+    fputs("started\n", stderr);
     uart = dup(STDOUT_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO); /* simavr's own messages are not the chip's */
     avr_t *const avr = count == 7 ? avr_make_mcu_by_name(arguments[1]) : NULL;
