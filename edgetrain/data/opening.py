@@ -50,9 +50,10 @@ class File:
 
 def _binary_suffix(start: bytes) -> str | None:
     """Of the formats that cannot be read line by line."""
-    if b"interval_ms" in start and b"payload" in start:  # from Edge Impulse
+    suffix = next((suffix for mark, suffix in _SIGNATURES.items() if start.startswith(mark)), None)
+    if not suffix and b"interval_ms" in start and b"payload" in start:  # from Edge Impulse
         return ".json" if start.lstrip().startswith(b"{") else ".cbor"
-    return next((suffix for mark, suffix in _SIGNATURES.items() if start.startswith(mark)), None)
+    return suffix
 
 
 def _zip_suffix(path: Path) -> str:

@@ -2,6 +2,7 @@ import json
 import zipfile
 from pathlib import Path
 
+import cbor2
 import numpy as np
 import pytest
 
@@ -10,6 +11,7 @@ from edgetrain.data.recordings import files as recording_files
 from edgetrain.data.sources import read_data
 from edgetrain.data.split import deal, hold_out, split
 from edgetrain.errors import DataError, OptionError
+from edgetrain.model.file import load_model
 from edgetrain.model.schema import Window
 from edgetrain.units import parse_span
 
@@ -206,3 +208,68 @@ def test_what_cannot_be_windowed_is_explained(monkeypatch):
     monkeypatch.setattr(recording_files, "MAX_UNPACKED_BYTES", 1999)
     with pytest.raises(DataError, match="unpacks to over"):
         read("big.zip")
+
+
+def test_missing_drop_skips_any_number_of_unreadable_files_and_names_them():
+    folder = write(each("{label}.{n}.csv") | {f"up.{n}.npy": "\x93NUM" for n in "abc"})
+    with pytest.raises(DataError, match=r"up\.a\.npy is cut off.*--missing drop"):
+        read(folder)
+    assert_all_takes(data := read(folder, missing="drop"))
+    skipped = [note.where for note in data.notes if note.kind == "unreadable"]
+    assert skipped == [f"data/up.{n}.npy" for n in "abc"]
+
+
+def test_a_listed_file_is_read_or_refused():
+    entries = [{"path": f"s{n:02}.cbor", "label": {"label": LABELS[n]}} for n in range(12)]
+    folder = write({"info.labels": json.dumps({"files": entries})})
+    for n, take in enumerate(TAKES):
+        (folder / f"s{n:02}.cbor").write_bytes(cbor2.dumps(json.loads(acquisition(take))))
+    assert_all_takes(read(folder))
+    (folder / "s03.cbor").unlink()
+    with pytest.raises(DataError, match=r"lacks s03\.cbor"):
+        read(folder)
+
+
+def test_a_ramp_is_a_counter_only_if_it_is_one_in_other_files_too():
+    noise = np.random.default_rng(0).normal(size=(3, 40)).round(2)
+    for second, columns in ((np.arange(40), ("v",)), (noise[2], ("u", "v"))):
+        takes = {"a.csv": (np.arange(40), noise[0]), "b.csv": (second, noise[1])}
+        folder = write({name: table(np.transpose(t), "ms,u,v") for name, t in takes.items()})
+        assert read(folder).schema.columns == columns
+        assert read(folder, keep="u").schema.columns == ("u", "v")
+
+
+def test_resampling_keeps_a_slow_wave():
+    def wave(rate):
+        values = 9 + np.sin(2 * np.pi * np.arange(4 * rate) / rate)
+        return table(np.column_stack([values, -values]), step=1000 // rate)
+
+    folder = write({"fast.csv": wave(200), "slow.csv": wave(25), "right.csv": wave(50)})
+    found = read(folder, rate=50).windows.samples.x.read(0, 999)[:, 0].reshape(3, 200)
+    assert np.abs(found - 9 - np.sin(2 * np.pi * np.arange(200) / 50))[:, 5:-5].max() < 0.02
+
+
+def test_a_class_without_a_window_is_named():
+    files = {f"{name}.csv": table(np.ones((rows, 2))) for name, rows in (("a", 90), ("b", 30))}
+    with pytest.raises(DataError, match=r"no recording of 'b'.*shorter --window"):
+        read(write(files), window="40")
+
+
+def test_a_model_finds_its_windows_in_whole_lines():
+    text = "".join(f"{','.join(map(str, t.flat))},{LABELS[n]}\n" for n, t in enumerate(TAKES))
+    path = write({"lines.csv": text}) / "lines.csv"
+    assert_all_takes(data := read(path, channels=2), None)
+    assert_all_takes(read(path, data.schema), None)
+
+
+def test_a_name_that_is_not_utf_8_becomes_a_class(cli):
+    write({name.replace("up", "caf\udce9"): text for name, text in each("{label}/{n}.csv").items()})
+    cli.json("train", "data", "-o", "m", "--epochs", 0, "--hidden", 4)
+    assert load_model("m").spec.schema.classes == ("caf\\xe9", "down")
+
+
+def test_formats_that_are_not_read_are_named():
+    folder = write({"t.parquet": "PAR1", "X.npy": "", "y.npy": ""})
+    for source, words in ((folder / "t.parquet", "is Parquet"), (folder, r"X and y as \.npy")):
+        with pytest.raises(DataError, match=words):
+            read(source)

@@ -138,14 +138,15 @@ class _Folder:
             0 < recording.file.size < self._small
             and _kind_of_name(recording.file) not in self._read_names
         )
-        return is_apart and not (recording.is_listed or isinstance(error, DamageError))
+        is_text = recording.file.suffix not in (".npy", ".cbor")  # these hold nothing but samples
+        return is_apart and is_text and not (recording.is_listed or isinstance(error, DamageError))
 
     def _settle(self) -> None:
         """A few unreadable files are skipped; more only with --missing."""
         request, failed = self._request, list[tuple[Recording, DataError]]()
         for n, error in sorted(self._failures.items()):
             if self._read_names and self._is_beside(recording := self._recordings[n], error):
-                message = f"passed over {recording.file}, which is unlike the recordings"
+                message = f"passed over {recording.file}, which is small and unlike the recordings"
                 request.warn("passed-over", recording.file, message)
             else:
                 failed.append((self._recordings[n], error))

@@ -9,7 +9,15 @@ from edgetrain.data.labels import is_normal
 from edgetrain.data.request import Request
 from edgetrain.data.tables.clocks import Clock, date_clock, date_seconds, number_clock, usual_rate
 from edgetrain.data.tables.grid import Grid
-from edgetrain.data.tables.kinds import Kind, column_kind, fold, rises, values_of, words_of
+from edgetrain.data.tables.kinds import (
+    Kind,
+    column_kind,
+    counts_rows,
+    fold,
+    rises,
+    values_of,
+    words_of,
+)
 from edgetrain.errors import DataError
 
 # Without --label the target is the last column, or one with a telling name, or it is not wanted.
@@ -48,9 +56,12 @@ class Columns:
 
     def kind(self, n: int) -> Kind:
         if n not in self._kinds:
-            # Of columns without names, the first of several is the likeliest to count rows.
-            hint = self._header[n] or ("n" if n == 0 and len(self.names) > 2 else "")
-            self._kinds[n] = column_kind(hint, self._cells[n])
+            name, cells = self._header[n], self._cells[n]
+            kind = column_kind(name, cells)
+            if not name and n == 0 and len(self.names) > 2 and counts_rows(cells):
+                kind = "counter"
+            is_signal = not name and self._options.channels and kind == "ramp"
+            self._kinds[n] = "number" if is_signal else kind
         return self._kinds[n]
 
     def _find(self, name: str) -> int | None:

@@ -89,6 +89,11 @@ def _counts(values: np.ndarray) -> bool:
     return bool(((steps >= usual / 2) & (steps <= 3 * usual)).mean() >= 0.9)
 
 
+def counts_rows(cells: Sequence[str]) -> bool:
+    steps = np.diff(values_of(cells[:_JUDGED]))
+    return len(steps) + 1 >= _ROWS_FOR_COUNTER and bool((steps == 1).all())
+
+
 def _is_ramp(values: np.ndarray) -> bool:
     if len(values) < _ROWS_FOR_RAMP:
         return False
@@ -119,7 +124,7 @@ def _number_kind(words: list[str], values: np.ndarray) -> Kind:
     if name in _ALWAYS_COUNTER or (name in _ROW_NAMES and (is_distinct or rises(values))):
         return "counter"
     if _COUNTER_WORDS.intersection(words) and not timed and _counts(values):
-        return "counter"
+        return "counter" if set(words) <= _COUNTER_WORDS else "ramp"
     is_ramp = _is_ramp(values)
     if timed and (is_ramp or (len(values) >= _ROWS_FOR_COUNTER and rises(values))):
         return "time"
