@@ -26,6 +26,7 @@ BENCHMARKS = {
         "combinations",
         "damaged_files",
     ),
+    "docs/checking.md": ("wrong_labels DATA",),
     "docs/footprint.md": ("chip_kernels", "fashion_on_uno"),
     "docs/serial.md": ("serial_bridge", "fuzz_frames"),
     "docs/learning.md": ("learning nothing", "learning cost", "learning person DATA"),

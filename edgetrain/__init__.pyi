@@ -1,4 +1,5 @@
 # The public surface. Each name is imported when it is first used; docs/python.md explains them.
+from .api import check as check
 from .api import evaluate as evaluate
 from .api import predict as predict
 from .api import predict_picture as predict_picture

@@ -2,17 +2,21 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from edgetrain.arguments import checked, checking, options_of
+from edgetrain.arguments import checked, checking, options_of, whole
 from edgetrain.data.continuation import require_sparse
-from edgetrain.data.dataset import Dataset
+from edgetrain.data.dataset import Data, Dataset
+from edgetrain.data.options import ReadOptions
 from edgetrain.data.pictures.files import from_array
 from edgetrain.data.pictures.paired import Pair, load_as
-from edgetrain.data.sources import from_arrays
+from edgetrain.data.sources import from_arrays, read_data
+from edgetrain.diagnosis.checks import Diagnosis, diagnose
+from edgetrain.diagnosis.reading import read_to_check
 from edgetrain.errors import DataError, OptionError
 from edgetrain.learning.options import LearningOptions
 from edgetrain.memory.limits import Limits
@@ -21,7 +25,7 @@ from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.model.schema import Schema
 from edgetrain.onn.options import OnnOptions, SearchOptions
-from edgetrain.public_rules import a_board, a_dataset, a_model, some_numbers, some_pairs
+from edgetrain.public_rules import a_board, a_dataset, a_model, a_source, some_numbers, some_pairs
 from edgetrain.scoring import evaluate as scoring
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.training.result import TrainingResult
@@ -109,6 +113,32 @@ def train_onn(
     if not search:
         return train_plainly(pairs, options, limits, oversight, runner)
     return search_and_train(pairs, options, search, limits, oversight, runner)
+
+
+@checking(
+    data=a_source,
+    options=options_of(ReadOptions),
+    test=a_source,
+    seed=whole(0, 2**32 - 1),
+    **_RULES,
+)
+def check(
+    data: str | Path | Dataset,
+    options: ReadOptions | None = None,
+    *,
+    test: str | Path | Dataset | None = None,
+    seed: int = 0,
+    oversight: Oversight | None = None,
+) -> Diagnosis:
+    """What `edgetrain check` finds. Of `oversight`, only the progress callback is used."""
+    options = options or ReadOptions()
+    parts = Data(data) if isinstance(data, Dataset) else read_to_check(data, options)
+    if test is not None:
+        schema = parts.train.schema
+        rows = test if isinstance(test, Dataset) else read_data(test, options, schema).to_score
+        require_same_inputs(schema, rows.schema)
+        parts = Data(parts.train, rows)
+    return diagnose(parts, options.keep, seed, oversight and Oversight(oversight.progress))
 
 
 @checking(model=a_model)

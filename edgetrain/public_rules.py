@@ -28,6 +28,9 @@ def a_dataset(value: Any) -> Dataset:
     return value
 
 
+a_source = instance_of(str | os.PathLike | Dataset, "a path, or a Dataset")
+
+
 def some_numbers(value: Any) -> np.ndarray:
     try:
         array = np.asarray(value)

@@ -101,7 +101,8 @@ def predict(model: Model, data: str, output: Path | None, as_json: bool, **optio
         if listed:
             outputs.append((255 * predictor.brightness(pixels)).ravel().tolist())
     if as_json:
-        print_json({"predictions": list(map(str, paths)), "outputs": outputs if listed else None})
+        written = {"predictions": list(map(str, paths)), "outputs": outputs if listed else None}
+        print_json(written | {"sources": [{"file": place} for place in places(pictures)]})
     else:
         print_fields(
             {"Wrote": paths[0] if len(paths) == 1 else f"{len(paths):,} files to {output}"}

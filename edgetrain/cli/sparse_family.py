@@ -1,7 +1,6 @@
 """`eval`, `predict` and `info` for sparse models."""
 
 import logging
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,17 +8,26 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from edgetrain.data.dataset import Dataset
+from edgetrain.data.notes import Place
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import read_data
 from edgetrain.errors import OptionError
-from edgetrain.files import replacing
 from edgetrain.model.model import Model
 from edgetrain.outputs import Output, check_outputs
-from edgetrain.report.predictions import predictions_kind, write_predictions
+from edgetrain.report.predictions import (
+    MISTAKES,
+    PLACE_COLUMNS,
+    predictions_kind,
+    write_mistakes,
+    write_predictions,
+)
 from edgetrain.report.progress import counted
-from edgetrain.report.sparse import model_fields, print_score, some_of, unread_names
+from edgetrain.report.scores import print_score, some_of, warn_of_weakness
+from edgetrain.report.sparse import model_fields, unread_names
 from edgetrain.report.terminal import print_json
 from edgetrain.scoring import evaluate as scoring
+from edgetrain.scoring.mistakes import mistakes
 
 _log = logging.getLogger(__name__)
 
@@ -29,24 +37,32 @@ def evaluate(model: Model, data: str, as_json: bool, **options: Any) -> None:
         if options.pop(name, None) is not None:
             flag = name.replace("_", "-")
             raise OptionError(f"--{flag} is for pictures, and this model takes rows; leave it out")
+    listed = options.pop("mistakes")
+    check_outputs(Output("--mistakes", listed, MISTAKES), reads=[data])
     rows = read_data(data, ReadOptions(**options), model.spec.schema).to_score
     if rows.fingerprint == model.origin.get("data"):
         _log.warning("the model trained on this data; only `train` scored it on unseen rows")
-    (print_json if as_json else print_score)(scoring.evaluate(model, rows))
+    score = scoring.evaluate(model, rows)
+    warn_of_weakness(score, model.spec.schema)
+    if listed:
+        write_mistakes(listed, mistakes(model.spec.schema, [(model, rows)]))
+    (print_json if as_json else print_score)(score)
+
+
+def _places(rows: Dataset) -> Iterator[Place]:
+    return (place for span in rows.spans() for place in rows.places(*span))
 
 
 def predict(model: Model, data: str, output: Path | None, as_json: bool, **options: Any) -> None:
     schema = model.spec.schema
     check_outputs(Output("-o", output, predictions_kind(schema)), reads=[data])
     rows = read_data(data, ReadOptions(**options), schema, targets=False).to_score
-    if output:
-        with replacing(output) as path, path.open("w", encoding="utf-8", newline="") as file:
-            write_predictions(file, schema, scoring.predict(model, rows))
+    if output or not as_json:
+        write_predictions(output, schema, scoring.predict(model, rows), _places(rows))
     if as_json:
         predictions, outputs = zip(*scoring.predict(model, rows), strict=True)
-        print_json({"predictions": predictions, "outputs": outputs})
-    elif not output:
-        write_predictions(sys.stdout, schema, scoring.predict(model, rows))
+        sources = [dict(zip(PLACE_COLUMNS, place, strict=False)) for place in _places(rows)]
+        print_json({"predictions": predictions, "outputs": outputs, "sources": sources})
 
 
 def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from edgetrain.cli.options import COUNTS, DURATION, NAMES, Decorator, stacked
+from edgetrain.cli.options import COUNTS, DURATION, NAMES, PATH, Decorator, stacked
 from edgetrain.model.feature_spec import GROUPS
 from edgetrain.sparse.options import CHOICES, SparseOptions
 
@@ -19,6 +19,9 @@ def _number(flag: str, kind: type, text: str) -> Decorator:
 
 
 method_option = _choice("--method", "How the wiring starts and changes. Default: auto.")
+mistakes_option = click.option(
+    "--mistakes", type=PATH, metavar="FILE.csv", help="List the test rows that it gets wrong."
+)
 
 training_options = stacked(
     _choice("--preset", "The published settings, for the options not given."),

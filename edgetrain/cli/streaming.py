@@ -12,6 +12,7 @@ from edgetrain.data.dataset import Dataset
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import read_data, read_training_data
 from edgetrain.data.split import split
+from edgetrain.diagnosis.checks import warn_before_training
 from edgetrain.errors import OptionError
 from edgetrain.learning.state import trainable_spec
 from edgetrain.model.file import load_model, save_model
@@ -19,7 +20,7 @@ from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.report.footprint import where
 from edgetrain.report.monitor import status_line
-from edgetrain.report.sparse import headline
+from edgetrain.report.scores import score_fields, warn_of_weakness
 from firmware_gen import teaching
 from firmware_gen.board import Board, board_names, load_board
 from firmware_gen.devices import device_for
@@ -96,7 +97,8 @@ class Session:
                 test = score_on(device, rows, lambda: show(f"Row {device.samples:,}/{len(rows):,}"))
             cost, round_trip = mean_cost(device, self.board), device.seconds / device.samples
             facts |= {"test": test, **cost.as_json(), "round_trip_seconds": round_trip}
-            fields |= {"Score": headline(test), "Latency": str(cost)}
+            warn_of_weakness(test, rows.schema)
+            fields |= score_fields("Score", test) | {"Latency": str(cost)}
             fields["Round trip"] = f"{1000 * round_trip:,.2f} ms a row"
         stack, resent = device.stack_peak(), device.link.resent
         facts |= {"stack_bytes": stack, "resent_frames": resent, "restarts": device.restarts}
@@ -133,6 +135,7 @@ class Session:
     def teach(self, source: str, how: ReadOptions, course: Course) -> Result:
         trainable_spec(self.model)
         train, test = self._parts(source, how, course)
+        warn_before_training(train, test, balanced=False)
         with self._device() as device:
             epochs = list(self._epochs(device, train, course))
             step = mean_cost(device, self.board)

@@ -36,10 +36,13 @@ def overseen(output: Path, checkpoint: Path | None, resume: bool) -> Iterator[Ov
         beside.unlink(missing_ok=True)
 
 
+def read_options(given: dict[str, Any]) -> ReadOptions:
+    return ReadOptions(**{field.name: given[field.name] for field in fields(ReadOptions)})
+
+
 def prepared(source: str, seed: int, given: dict[str, Any], init: Model | None = None) -> Prepared:
     """The rows that `training_data_options` describe."""
-    reading = ReadOptions(**{field.name: given[field.name] for field in fields(ReadOptions)})
-    return prepare(source, reading, given["test"], given["test_fraction"], seed, init)
+    return prepare(source, read_options(given), given["test"], given["test_fraction"], seed, init)
 
 
 def summary(result: TrainingResult, test: Any) -> dict[str, Any]:

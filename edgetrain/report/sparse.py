@@ -1,20 +1,9 @@
-"""Sparse models and their scores, in words."""
-
-from collections.abc import Mapping
-from typing import Any
+"""Sparse models, in words."""
 
 from edgetrain.memory.compact import unread_columns
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
-from edgetrain.report.terminal import print_fields, print_table
-
-_MOST_NAMED = 12
-_MOST_CLASSES_IN_MATRIX = 30
-
-
-def some_of(names: list[str] | tuple[str, ...]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+from edgetrain.report.scores import some_of
 
 
 def unread_names(model: Model[SparseSpec]) -> list[str]:
@@ -51,44 +40,3 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
             f"{len(unread)} of {spec.schema.channels} columns: {some_of(unread)}"
         )
     return fields
-
-
-def _figure(value: float | None, style: str) -> str:
-    return "-" if value is None else format(value, style)
-
-
-def headline(score: Mapping[str, Any]) -> str:
-    if "accuracy" in score:
-        return f"accuracy {score['accuracy']:.2%} on {score['samples']:,} rows"
-    if "auc" in score:
-        shares = (
-            f"{_figure(score[k], '.1%')} {k.replace('_', ' ')}"
-            for k in ("detected", "false_alarms")
-        )
-        return (
-            f"AUC {_figure(score['auc'], '.3f')}, {', '.join(shares)} on {score['samples']:,} rows"
-        )
-    return (
-        f"RMSE {score['rmse']:.4g}, R2 {_figure(score['r2'], '.4f')} on {score['samples']:,} rows"
-    )
-
-
-def print_score(score: Mapping[str, Any]) -> None:
-    print_fields({"Score": headline(score)})
-    if not (classes := score.get("classes")):
-        return
-    print()
-    print_table(
-        ("Class", "Rows", "Precision", "Recall"),
-        (
-            (c["label"], c["samples"], _figure(c["precision"], ".1%"), _figure(c["recall"], ".1%"))
-            for c in classes
-        ),
-    )
-    if len(classes) > _MOST_CLASSES_IN_MATRIX:
-        print("\nThe confusion matrix is too wide to print; --json has it.")
-        return
-    labels = [c["label"] for c in classes]
-    print("\nConfusion matrix: a row for each true class, a column for each predicted class")
-    rows = ((label, *counts) for label, counts in zip(labels, score["confusion"], strict=True))
-    print_table(("", *labels), rows)

@@ -22,7 +22,7 @@ def print_fields(fields: Mapping[str, object]) -> None:
     """One line per name and value, the values aligned."""
     width = max(map(len, fields))
     for name, value in fields.items():
-        print(f"{name:<{width}}  {printable(value)}")
+        print(f"{printable(name):<{width}}  {printable(value)}")
 
 
 def print_table(

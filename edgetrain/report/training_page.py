@@ -10,7 +10,8 @@ from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.report import charts
 from edgetrain.report.charts import Chart
 from edgetrain.report.pages import footprint_blocks, page
-from edgetrain.report.sparse import headline, model_fields
+from edgetrain.report.scores import score_fields
+from edgetrain.report.sparse import model_fields
 from edgetrain.training.result import TrainingResult
 from firmware_gen.board import Board
 from firmware_gen.footprint import planned_footprint
@@ -38,7 +39,7 @@ def training_page(
     if result.losses:
         blocks.append(charts.curve("Learning curve", result.losses, "epoch", "training loss"))
     if score:
-        summary["Test"] = headline(score)
+        summary |= score_fields("Test", score)
     if score and "confusion" in score:
         counts, classes = np.array(score["confusion"]), model.spec.schema.classes
         blocks.append(charts.confusion("Confusion matrix of the test rows", counts, classes))

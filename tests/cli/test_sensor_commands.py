@@ -41,7 +41,7 @@ def test_an_anomaly_model_keeps_its_false_alarm_rate_and_sees_a_broken_relation(
     scores = cli.json("predict", "m", "check.csv")["predictions"]
     assert 0.93 < score["auc"] == pytest.approx(roc_auc_score(faulty, scores))
     assert score["false_alarms"] == pytest.approx(rate, rel=0.6)
-    assert cli("predict", "m", "check.csv").startswith("score,anomaly\n")
+    assert cli("predict", "m", "check.csv").startswith("score,anomaly,")
 
 
 def test_anomaly_training_leaves_out_the_rows_marked_as_faults(cli):

@@ -50,7 +50,8 @@ def command(board: Board | None, as_json: bool) -> None:
     from edgetrain.memory.limits import Limits
     from edgetrain.report.footprint import verification_fields
     from edgetrain.report.progress import progress_bar
-    from edgetrain.report.sparse import headline, model_fields
+    from edgetrain.report.scores import headline
+    from edgetrain.report.sparse import model_fields
     from edgetrain.report.terminal import print_fields, print_json
     from edgetrain.scoring.evaluate import evaluate
     from edgetrain.sparse.options import SparseOptions

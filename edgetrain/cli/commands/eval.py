@@ -5,6 +5,7 @@ import click
 
 from edgetrain.cli import options
 from edgetrain.cli.onn_options import target_options
+from edgetrain.cli.sparse_options import mistakes_option
 
 
 @click.command("eval", epilog="Example: edgetrain eval model.safetensors new_rows.csv")
@@ -12,6 +13,7 @@ from edgetrain.cli.onn_options import target_options
 @options.data_argument
 @options.reading_options
 @target_options
+@mistakes_option
 @options.json_option
 def command(model_path: Path, data: str, as_json: bool, **rest: Any) -> None:
     """Score a model on DATA, or on its test part if it has one."""

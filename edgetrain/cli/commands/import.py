@@ -21,8 +21,9 @@ def command(file: Path, output: Path, as_json: bool, **meaning: Any) -> None:
     from edgetrain.interop.onnx_import import import_onnx
     from edgetrain.model.file import save_model
     from edgetrain.outputs import MODEL, Output, check_outputs
+    from edgetrain.report.scores import some_of
     from edgetrain.report.sizes import size_facts, size_fields
-    from edgetrain.report.sparse import model_fields, some_of
+    from edgetrain.report.sparse import model_fields
     from edgetrain.report.terminal import print_fields, print_json
 
     check_outputs(Output("-o", output, MODEL), reads=[file])

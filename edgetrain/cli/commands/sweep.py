@@ -53,6 +53,7 @@ def command(
     Running the same command again goes on where it stopped.
     """
     from edgetrain.cli.training import prepared
+    from edgetrain.diagnosis.checks import warn_before_training
     from edgetrain.files import write_file
     from edgetrain.memory.limits import Limits
     from edgetrain.outputs import PAGE, Output, check_folder_name, check_outputs
@@ -67,6 +68,7 @@ def command(
     check_folder_name(output)
     check_outputs(Output("-o", output / "front.html", PAGE))
     rows = prepared(data, chosen.seed, rest)
+    warn_before_training(rows.train, rows.test, bool(chosen.class_weights))
     limits, runner = Limits(budget, ram=ram), Runner(jobs, scheduler)
     result = run_sweep(
         rows.train, output, rows.test, **grid, options=chosen, limits=limits, runner=runner

@@ -1,6 +1,8 @@
 from __future__ import annotations
 
 import dataclasses
+import logging
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +11,18 @@ import click
 from edgetrain.cli import options
 from edgetrain.cli.board_option import board_option
 from edgetrain.cli.learning_options import chosen_learning, learning_options, warn_if_unsaved
-from edgetrain.cli.sparse_options import chosen_options, method_option, training_options
+from edgetrain.cli.sparse_options import (
+    chosen_options,
+    method_option,
+    mistakes_option,
+    training_options,
+)
+from edgetrain.errors import OptionError
 
 if TYPE_CHECKING:
     from firmware_gen.board import Board
+
+_log = logging.getLogger(__name__)
 
 
 @click.command("train", epilog="Example: edgetrain train digits --flash 4KiB -o digits.safetensors")
@@ -21,6 +31,13 @@ if TYPE_CHECKING:
 @options.limit_options
 @board_option("Sets the limits to what this board leaves.", required=False)
 @options.training_data_options
+@click.option(
+    "--folds",
+    type=click.IntRange(2, 100),
+    metavar="K",
+    help="Score by testing on each of K parts in turn. The model trains on them all.",
+)
+@mistakes_option
 @click.option("--init", type=options.PATH, metavar="MODEL", help="Go on from this model.")
 @method_option
 @training_options
@@ -35,6 +52,8 @@ def command(
     flash: int | None,
     ram: int | None,
     board: Board | None,
+    folds: int | None,
+    mistakes: Path | None,
     init: Path | None,
     checkpoint: Path | None,
     resume: bool,
@@ -48,7 +67,8 @@ def command(
     of recordings, or 'digits'.
     A SIZE is written like 8192, 8KiB or 1.5MiB.
     """
-    from edgetrain.api import evaluate, train
+    from edgetrain.api import train
+    from edgetrain.cli.testing import judge
     from edgetrain.cli.training import (
         check_training_outputs,
         cost_fields,
@@ -56,42 +76,56 @@ def command(
         prepared,
         summary,
     )
+    from edgetrain.diagnosis.checks import warn_before_training
     from edgetrain.files import write_file
     from edgetrain.memory.limits import Limits
     from edgetrain.model.file import load_model, save_model
     from edgetrain.outputs import PAGE, Output
-    from edgetrain.report.sparse import headline, model_fields
+    from edgetrain.report.predictions import MISTAKES
+    from edgetrain.report.progress import progress_bar
+    from edgetrain.report.sparse import model_fields
     from edgetrain.report.terminal import print_fields, print_json
+    from edgetrain.scoring.folds import make_folds
+    from edgetrain.training.supervisor import Oversight
 
     chosen, test = chosen_options(rest), rest["test"]
     learning = chosen_learning(rest)
-    page = Output("--report", report, PAGE)
-    check_training_outputs(output, checkpoint, page, reads=[data, test])
+    others = Output("--report", report, PAGE), Output("--mistakes", mistakes, MISTAKES)
+    check_training_outputs(output, checkpoint, *others, reads=[data, test])
     earlier = load_model(init) if init else None
+    source = click.get_current_context().get_parameter_source("test_fraction")
+    if folds and source is click.core.ParameterSource.DEFAULT:
+        rest["test_fraction"] = 0
+    rows = prepared(data, chosen.seed, rest, earlier)
+    if mistakes and not (rows.test or folds):
+        raise OptionError("--mistakes lists test rows, and there are none; add --test or --folds")
+    if folds and earlier and earlier.origin.get("data") == rows.fingerprint:
+        _log.warning("the --init model has seen these rows, so the folds will score too well")
+    parts = make_folds(rows.train, folds, chosen.seed) if folds else ()
+    # Any one fold shows whether test rows repeat training rows.
+    split = next(make_folds(rows.train, folds, chosen.seed)) if folds and not rows.test else None
+    findings = warn_before_training(rows.train, rows.test, bool(chosen.class_weights), split)
+    limits = Limits(budget, flash, ram)
+    fit = partial(
+        train, options=chosen, limits=limits, board=board, learning=learning, init=earlier
+    )
     with overseen(output, checkpoint, resume) as oversight:
-        rows = prepared(data, chosen.seed, rest, earlier)
-        result = train(
-            rows.train,
-            chosen,
-            Limits(budget, flash, ram),
-            board=board,
-            learning=learning,
-            init=earlier,
-            oversight=oversight,
-        )
+        result = fit(rows.train, oversight=oversight)
         warn_if_unsaved(result.model, board)
         origin = {**result.model.origin, "data": rows.fingerprint}
         model = dataclasses.replace(result.model, origin=origin)
         save_model(model, output)
-    figures = summary(result, evaluate(model, rows.test) if rows.test else None)
+    with progress_bar() as progress:  # the model is safe by now, whatever stops the folds
+        watched = partial(fit, oversight=Oversight(progress))
+        verdict = judge(model, rows.test, parts, lambda part: watched(part).model, mistakes)
+    figures = summary(result, verdict.test) | verdict.facts | {"findings": findings}
     if report:
         from edgetrain.report.training_page import training_page
 
-        write_file(report, training_page(output.name, result, figures["test"], board))
+        write_file(report, training_page(output.name, result, verdict.test, board))
     if as_json:
         print_json(figures)
     else:
-        score = headline(figures["test"]) if rows.test else "no rows were held out"
         print_fields(
-            model_fields(model) | {"Test": score} | cost_fields(figures) | {"Wrote": output}
+            model_fields(model) | verdict.fields | cost_fields(figures) | {"Wrote": output}
         )

@@ -1,0 +1,51 @@
+"""How `train` tests its model: on held-out rows, or by cross-validation."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.model.model import Model
+from edgetrain.report.predictions import write_mistakes
+from edgetrain.report.scores import figures, headline, score_fields, warn_of_weakness
+from edgetrain.scoring.evaluate import answer_of, evaluate, score_together
+from edgetrain.scoring.folds import Fold
+from edgetrain.scoring.mistakes import mistakes
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    test: dict[str, Any] | None  # on the test rows, or else on all folds together
+    facts: dict[str, Any]
+    fields: dict[str, str]
+
+
+def judge(
+    model: Model,
+    test: Dataset | None,
+    folds: Iterable[Fold],
+    fit: Callable[[Dataset], Model],
+    mistakes_path: Path | None,
+) -> Verdict:
+    schema, tested, each = model.spec.schema, [], []
+    for number, fold in enumerate(folds, start=1):
+        tested.append((fit(fold.train), fold.test))
+        each.append(evaluate(*tested[-1]))
+        _log.info("Fold %d: %s.", number, headline(each[-1]))
+    score, facts, fields = None, dict[str, Any](), {}
+    if tested:
+        score = score_together(schema, ((answer_of(own), rows) for own, rows in tested))
+        facts = {"cross_validation": score, "folds": each}
+        fields = {"Folds": f"{figures(score)} in {len(each)} folds; the model trained on them all"}
+    if test:
+        score, tested = evaluate(model, test), [(model, test)]
+    if not score:
+        return Verdict(None, {}, {"Test": "no rows were held out"})
+    warn_of_weakness(score, schema)
+    if mistakes_path:
+        write_mistakes(mistakes_path, mistakes(schema, tested))
+    return Verdict(score, facts, score_fields("Test", score) | fields)

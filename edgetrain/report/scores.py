@@ -1,0 +1,116 @@
+"""A sparse model's score in words, beside what a guess would score."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from edgetrain.model.schema import Schema
+from edgetrain.report.terminal import print_fields, print_table
+
+Score = Mapping[str, Any]
+
+_log = logging.getLogger(__name__)
+_MOST_NAMED = 12
+_MOST_CLASSES_IN_MATRIX = 30
+_GUESSES = {"mean": "always the mean", "last value": '"the last value stays"'}
+
+
+def some_of(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _figure(value: float | None, style: str) -> str:
+    return "-" if value is None else format(value, style)
+
+
+def _fit(score: Score) -> str:
+    return f"RMSE {score['rmse']:.4g}, R2 {_figure(score['r2'], '.4f')}"
+
+
+def figures(score: Score) -> str:
+    if "accuracy" in score:
+        return f"accuracy {score['accuracy']:.2%}"
+    if "auc" not in score:
+        return _fit(score)
+    styles = {
+        "auc": "AUC {:.3f}",
+        "detected": "{:.1%} detected",
+        "false_alarms": "{:.1%} false alarms",
+    }
+    return ", ".join(text.format(score[k]) for k, text in styles.items() if score[k] is not None)
+
+
+def headline(score: Score) -> str:
+    return f"{figures(score)} on {score['samples']:,} rows"
+
+
+def _guess(score: Score) -> str:
+    if "accuracy" in score:
+        return f"always {score['baseline_label']!r} scores {score['baseline_accuracy']:.2%}"
+    return f"{_GUESSES[score['baseline']]} has RMSE {score['baseline_rmse']:.4g}"
+
+
+def _likely(score: Score) -> str:
+    low, high = (format(end, ".1%" if "accuracy" in score else ".4g") for end in score["interval"])
+    units = f"{score['groups']:,} recordings or groups" if score["groups"] else "the rows"
+    return f"{low} to {high} (95% interval, counting {units})"
+
+
+def score_fields(name: str, score: Score) -> dict[str, str]:
+    """The headline under `name`, and then what is needed to judge it."""
+    fields = {name: headline(score)}
+    if score.get("interval"):
+        fields["Likely"] = _likely(score)
+    if "baseline" in score:
+        fields["Guessing"] = _guess(score)
+    if tested := [c for c in score.get("classes", ()) if c["samples"]]:
+        if len(tested) > _MOST_NAMED:
+            tested.sort(key=lambda c: c["recall"])
+        fields["Recall"] = some_of([f"{c['label']}: {c['recall']:.0%}" for c in tested])
+    if len(targets := score.get("targets", ())) > 1:
+        for target in targets[:_MOST_NAMED]:
+            guessed = f"guessing has RMSE {target['baseline_rmse']:.4g}"
+            fields[f"  {target['name']}"] = f"{_fit(target)}; {guessed}"
+    return fields
+
+
+def warn_of_weakness(score: Score, schema: Schema) -> None:
+    """Says what a good-looking headline may hide."""
+    if missed := [repr(c["label"]) for c in score.get("classes", ()) if c["recall"] == 0]:
+        _log.warning(
+            "the model never finds the class %s; record more of it, "
+            "or train with --class-weights balanced",
+            some_of(missed),
+        )
+    cure = "look for the cause with 'edgetrain check', or record more"
+    if "accuracy" in score and score["accuracy"] <= score["baseline_accuracy"] < 1:
+        _log.warning("the model is no better than guessing, as %s; %s", _guess(score), cure)
+    targets = score.get("targets", ())
+    if beaten := [repr(t["name"]) for t in targets if t["rmse"] >= t["baseline_rmse"] > 0]:
+        cure = "try another --window or --ahead, or record more" if schema.forecast else cure
+        guess = _GUESSES[score["baseline"]]
+        _log.warning("for %s the model is no better than %s; %s", some_of(beaten), guess, cure)
+
+
+def print_score(score: Score) -> None:
+    fields = score_fields("Score", score)
+    fields.pop("Recall", None)  # the table has it
+    print_fields(fields)
+    if not (classes := score.get("classes")):
+        return
+    print()
+    print_table(
+        ("Class", "Rows", "Precision", "Recall"),
+        (
+            (c["label"], c["samples"], _figure(c["precision"], ".1%"), _figure(c["recall"], ".1%"))
+            for c in classes
+        ),
+    )
+    if len(classes) > _MOST_CLASSES_IN_MATRIX:
+        print("\nThe confusion matrix is too wide to print; --json has it.")
+        return
+    labels = [c["label"] for c in classes]
+    print("\nConfusion matrix: a row for each true class, a column for each predicted class")
+    rows = ((label, *counts) for label, counts in zip(labels, score["confusion"], strict=True))
+    print_table(("", *labels), rows)
