@@ -22,7 +22,9 @@ import warnings
 import zipfile
 from pathlib import Path
 
+import cbor2
 import numpy as np
+import openpyxl
 import scipy.io
 from PIL import Image
 
@@ -38,6 +40,16 @@ RESUME = "--checkpoint {} --resume"
 SIDE = "train-images-idx3-ubyte"
 USE = ["info {}", "footprint {}", "export {} -o c"]
 
+ONN = "--noise gaussian:0.1 --hidden 2 --epochs 1 --test-fraction 0"
+MADE_BY = {
+    "saved": f"train table.csv {TRAIN} --checkpoint saved",
+    "sparse": f"train table.csv {TRAIN} -o sparse --precision int8",
+    "trainable": f"train table.csv {TRAIN} -o trainable --trainable all --board arduino-uno",
+    "windowed": f"train takes.zip {TRAIN} -o windowed --precision int8",
+    "onn": f"onn train picture.png {ONN} -o onn",
+    "graph.onnx": "export sparse --format onnx -o graph.onnx",
+}
+
 # The sound file, how to damage it, and the commands that read it.
 KINDS = {
     "model": ("sparse", damage.container, [*USE, "eval {} table.csv", "predict {} table.csv"]),
@@ -49,12 +61,19 @@ KINDS = {
     "onnx": ("graph.onnx", damage.scramble, ["import {} -o out", "info out"]),
     "table": ("table.csv", damage.scramble, [f"train {{}} {TRAIN}", "eval sparse {}"]),
     "table with gaps": ("table.csv", damage.scramble, [f"train {{}} {TRAIN} --missing fill"]),
+    "json lines": ("rows.jsonl", damage.scramble, [f"train {{}} {TRAIN} --missing drop"]),
+    "spreadsheet": ("table.xlsx", damage.archive, ["eval sparse {}"]),
     "npz": ("rows.npz", damage.archive, [f"train {{}} {TRAIN}"]),
     "mat": ("rows.mat", damage.scramble, [f"train {{}} {TRAIN}"]),
     "idx": (f"idx/{SIDE}", damage.scramble, [f"train damaged {TRAIN}"]),
     "recordings": ("takes.zip", damage.archive, [f"train {{}} {TRAIN}", "eval windowed {}"]),
     "long recording": ("log.csv", damage.scramble, [f"train {{}} {TRAIN}"]),
     "json recording": ("up.1.json", damage.scramble, ["predict windowed {}"]),
+    "cbor recording": ("up.1.cbor", damage.scramble, ["predict windowed {}"]),
+    "npy recording": ("up.1.npy", damage.scramble, ["predict windowed {}"]),
+    "capture": ("capture.txt", damage.scramble, ["predict windowed {}"]),
+    "resampled": ("log.csv", damage.scramble, [f"train {{}} {TRAIN} --missing drop --rate 20"]),
+    "forecast": ("series.csv", damage.scramble, [f"train {{}} {TRAIN} --window 3 --ahead 1"]),
     "picture": ("picture.png", damage.scramble, ["eval onn {}"]),
     "jpeg": ("picture.jpg", damage.scramble, ["eval onn {}"]),
 }  # fmt: skip
@@ -102,17 +121,30 @@ def write_sound_files():
     Path("up.1.json").write_text(json.dumps({"payload": payload}))
     for name in ("picture.png", "picture.jpg"):
         Image.fromarray(rng.integers(0, 256, (16, 16), np.uint8)).save(name)
-    for line in (
-        f"train table.csv {TRAIN} --checkpoint saved",
-        f"train table.csv {TRAIN} -o sparse --precision int8",
-        f"train table.csv {TRAIN} -o trainable --trainable all --board arduino-uno",
-        f"train takes.zip {TRAIN} -o windowed --precision int8",
-        "onn train picture.png --noise gaussian:0.1 --hidden 2 --epochs 1 --test-fraction 0 -o onn",
-        "export sparse --format onnx -o graph.onnx",
-    ):
-        code, said = command(line)
+    Path("up.1.cbor").write_bytes(cbor2.dumps({"payload": payload}))
+    np.save("up.1.npy", x[:, :2])
+    objects = ({"a": a, "b": [b, c], "label": "pq"[int(d > 0)]} for a, b, c, d in x.tolist())
+    Path("rows.jsonl").write_text("".join(json.dumps(each) + "\n" for each in objects))
+    stamped = (f"10:00:{n / 50:06.3f} -> >x:{a}\r\n>y:{b}\r\n" for n, (a, b, _, _) in enumerate(x))
+    Path("capture.txt").write_text("".join(stamped))
+    dated = [(f"2026-01-01T00:00:{n:02}", a, b) for n, (a, b, _, _) in enumerate(x)]
+    Path("series.csv").write_text(_lines("when,a,b", dated))
+    book = openpyxl.Workbook()
+    for row in [("date", "a", "b", "c", "d", "side", "label"), *rows]:
+        book.active.append(row)
+    book.save("table.xlsx")
+
+
+def make(name):
+    """A model is trained only when a kind of file needs it."""
+    if name == "state" and not Path(name).exists():
+        make("trainable")
+        Path(name).write_bytes(chip_state(load_model("trainable")))
+    elif name in MADE_BY and not Path(name).exists():
+        for word in MADE_BY[name].split()[:2]:
+            make(word)
+        code, said = command(MADE_BY[name])
         assert code == 0, said
-    Path("state").write_bytes(chip_state(load_model("trainable")))
 
 
 def _too_slow(*_):
@@ -134,6 +166,8 @@ def try_commands(lines):
 def fuzz(kind, count, keep_in):
     """Returns the number of faults."""
     name, spoil, lines = KINDS[kind]
+    for needed in (name, *(word for line in lines for word in line.split()[1:2])):
+        make(needed)
     shutil.rmtree("damaged", ignore_errors=True)
     shutil.copytree("idx", "damaged")
     path, sound, refused, faults = Path("damaged", Path(name).name), Path(name).read_bytes(), 0, 0

@@ -89,13 +89,18 @@ def _counts(values: np.ndarray) -> bool:
     return bool(((steps >= usual / 2) & (steps <= 3 * usual)).mean() >= 0.9)
 
 
+def _identifies(values: np.ndarray) -> bool:
+    """Whole numbers that all differ, as row numbers do after shuffling."""
+    return len(np.unique(values)) == len(values) and not (values % 1).any()
+
+
 def counts_rows(cells: Sequence[str]) -> bool:
     steps = np.diff(values_of(cells[:_JUDGED]))
     return len(steps) + 1 >= _ROWS_FOR_COUNTER and bool((steps == 1).all())
 
 
 def _is_ramp(values: np.ndarray) -> bool:
-    if len(values) < _ROWS_FOR_RAMP:
+    if len(values) < _ROWS_FOR_RAMP or not rises(values):
         return False
     steps = np.diff(values)
     usual = np.median(steps)
@@ -120,8 +125,7 @@ def _number_kind(words: list[str], values: np.ndarray) -> Kind:
         is_sure = _ALWAYS_TIME.intersection(words) or is_since_1970 or _runs_one_way(values)
         if rises(values) or (timed and is_sure):
             return "time"
-    is_distinct = len(np.unique(values)) == len(values) and not (values % 1).any()
-    if name in _ALWAYS_COUNTER or (name in _ROW_NAMES and (is_distinct or rises(values))):
+    if name in _ALWAYS_COUNTER or (name in _ROW_NAMES and (_identifies(values) or rises(values))):
         return "counter"
     if _COUNTER_WORDS.intersection(words) and not timed and _counts(values):
         return "counter" if set(words) <= _COUNTER_WORDS else "ramp"
