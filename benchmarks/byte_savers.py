@@ -15,7 +15,8 @@ from edgetrain.data.dataset import Dataset
 from edgetrain.data.sources import from_arrays, read_data
 from edgetrain.data.split import split
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import Layer, SparseSpec
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.weights import Layer
 from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse.inference import Network
 from edgetrain.sparse.options import SparseOptions

@@ -20,10 +20,12 @@ from edgetrain.diagnosis.reading import read_to_check
 from edgetrain.errors import DataError, OptionError
 from edgetrain.learning.options import LearningOptions
 from edgetrain.memory.limits import Limits
+from edgetrain.memory.plan import Extras
 from edgetrain.model.meaning import require_same_inputs, require_same_outputs
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.model.schema import Schema
+from edgetrain.model.sparse_spec import outline
 from edgetrain.onn.options import OnnOptions, SearchOptions
 from edgetrain.public_rules import a_board, a_dataset, a_model, a_source, some_numbers, some_pairs
 from edgetrain.scoring import evaluate as scoring
@@ -32,7 +34,7 @@ from edgetrain.training.result import TrainingResult
 from edgetrain.training.runner import Runner
 from edgetrain.training.supervisor import Oversight
 from firmware_gen import onn, sparse
-from firmware_gen.board import Board, Extras
+from firmware_gen.board import Board
 from firmware_gen.fit import board_limits, with_learning
 
 _MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when no hidden layers are given
@@ -73,7 +75,7 @@ def train(
         schema = data.schema
         if learning and schema.classes:
             schema = replace(schema, classes=schema.classes + learning.spare)
-        extras = sparse.extras(len(init.spec.layers) if init else layers, schema)
+        extras = sparse.firmware_extras(outline(schema, len(init.spec.layers) if init else layers))
         limits = board_limits(board, limits, with_learning(extras, board) if learning else extras)
     if not learning:
         return train_sparse(data, options, limits, oversight, init)

@@ -4,7 +4,7 @@ import difflib
 import importlib.resources
 import re
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -27,14 +27,6 @@ class Overhead(_Table, frozen=True):
     flash: Bytes
     ram: Bytes
     stack: Bytes
-
-
-class Extras(NamedTuple):
-    """Bytes that one kind of model adds to the overhead."""
-
-    flash: int = 0
-    ram: int = 0
-    stack: int = 0
 
 
 class Storage(_Table, frozen=True):

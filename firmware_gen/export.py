@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 def _template_values(model: Model, name: str) -> dict[str, Any]:
     exported, plan = for_chip(model)
     family = family_of(model)
-    return family.template_values(exported) | {
+    return family.template_values(exported, plan, name) | {
         "name": name,
         "NAME": name.upper(),
         "spec": exported.spec,

@@ -6,11 +6,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from edgetrain.bridge.device import Device
-from edgetrain.memory.plan import MemoryPlan
+from edgetrain.memory.plan import Extras, MemoryPlan
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from firmware_gen import onn, sparse
-from firmware_gen.board import Extras
 
 
 class Family(Protocol):
@@ -24,7 +23,7 @@ class Family(Protocol):
     def tables(self, model: Model) -> dict[str, np.ndarray]:
         """The contents of the plan's buffers in flash."""
 
-    def template_values(self, model: Model) -> dict[str, object]:
+    def template_values(self, model: Model, plan: MemoryPlan, name: str) -> dict[str, object]:
         """What the templates use beyond the values in `export.c_files`."""
 
     def firmware_extras(self, spec: Any) -> Extras:

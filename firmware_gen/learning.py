@@ -7,15 +7,11 @@ from edgetrain.memory.learning_chip import error_cells, state_bytes, state_layou
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 
-_LESSONS = {"classify": ", int label", "regress": ", const float *target", "anomaly": ""}
 
+def runtime(spec: SparseSpec) -> list[str]:
+    """What saving needs. The learnt layers name the learner's own files."""
+    return ["et_storage.h", "et_storage.c"] if spec.learning else []
 
-def runtime_names(spec: SparseSpec) -> list[str]:
-    if not spec.learning:
-        return []
-    learning = ["et_learn.h", "et_learn.c", "et_learn_layers.h", "et_learn_narrow.h"]
-    storage = ["et_storage.h", "et_storage.c"]
-    return [*learning, "et_learn_steps.h", f"et_learn_{spec.learning.arithmetic}.c", *storage]
 
 
 def _offsets(spec: SparseSpec) -> dict[str, int]:
@@ -49,7 +45,6 @@ def template_values(model: Model[SparseSpec]) -> dict[str, object]:
     return {
         "learning": learning,
         "learner": learner | {name: getattr(learning, name) for name in settings},
-        "lesson": _LESSONS[spec.schema.task],
         "state_bytes": state_bytes(spec),
         "identity": state_identity(model),
     }

@@ -7,10 +7,10 @@ from msgspec.structs import asdict
 
 from edgetrain.bridge.device import Device
 from edgetrain.memory.onn_chip import require_row_by_row
+from edgetrain.memory.plan import Extras, MemoryPlan
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.onn import reference
-from firmware_gen.board import Extras
 from firmware_gen.text import shipped
 
 TEMPLATE = "onn"
@@ -38,7 +38,7 @@ def tables(model: Model[OnnSpec]) -> dict[str, np.ndarray]:
     return result
 
 
-def template_values(model: Model[OnnSpec]) -> dict[str, object]:
+def template_values(model: Model[OnnSpec], plan: MemoryPlan, name: str) -> dict[str, object]:
     return {"constants": {k: np.float32(v) for k, v in asdict(model.spec.constants).items()}}
 
 

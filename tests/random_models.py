@@ -6,7 +6,8 @@ import numpy as np
 
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
-from edgetrain.model.sparse_spec import Layer, Links, SparseSpec, link_arrays
+from edgetrain.model.sparse_spec import SparseSpec, link_arrays
+from edgetrain.ops.weights import Layer, Links
 
 
 def random_model(

@@ -5,7 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from edgetrain.data.sources import from_arrays
-from edgetrain.model.sparse_spec import Layer, SparseSpec
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.weights import Layer
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.scaling import fit_scaling
 from edgetrain.sparse.trainer import Trainer

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from edgetrain.learning.convert import make_trainable
 from edgetrain.learning.options import LearningOptions
-from edgetrain.model.feature_spec import Features, feature_numbers
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema, Window
+from edgetrain.ops.feature_names import Features, feature_numbers
 from tests.random_models import random_model
 
 

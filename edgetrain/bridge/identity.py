@@ -8,6 +8,7 @@ import msgspec
 
 from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
+from edgetrain.model.stated import stated
 
 _FLASHED = "flashed"  # in a model's origin
 
@@ -17,18 +18,8 @@ class SpecIdentity(NamedTuple):
     learning: int  # of the chip's rates and other settings
 
 
-def _stated(value: object) -> object:
-    """Without defaults, so that a field added to a spec disowns no flashed board."""
-    if isinstance(value, msgspec.Struct):
-        pairs = ((field, getattr(value, field.name)) for field in msgspec.structs.fields(value))
-        return {field.name: _stated(item) for field, item in pairs if item != field.default}
-    if isinstance(value, tuple | list):
-        return [_stated(item) for item in value]
-    return float(value) if isinstance(value, int | float) else value  # a file makes 50 into 50.0
-
-
 def spec_identity(model: Model) -> SpecIdentity:
-    network = _stated(model.spec)
+    network = stated(model.spec)
     assert isinstance(network, dict)
     parts = (network, network.pop("learning", None))
     return SpecIdentity(*(zlib.crc32(msgspec.json.encode(p, order="sorted")) for p in parts))

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from edgetrain.cli.options import COUNTS, DURATION, NAMES, PATH, Decorator, stacked
-from edgetrain.model.feature_spec import GROUPS
+from edgetrain.ops.feature_names import GROUPS
 from edgetrain.sparse.options import CHOICES, SparseOptions
 
 

@@ -5,18 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgetrain.model.heads import HeadName
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
-from edgetrain.model.sparse_spec import (
-    MAX_SHIFT,
-    RELU,
-    Activation,
-    Head,
-    Layer,
-    Links,
-    SparseSpec,
-    link_arrays,
-)
+from edgetrain.model.sparse_spec import SparseSpec, link_arrays
+from edgetrain.ops.activations import RELU, Activation
+from edgetrain.ops.weights import MAX_SHIFT, Layer, Links
 
 NO_ACTIVATION = Activation(slope=1.0)
 
@@ -112,7 +106,7 @@ class LayerStack:
         self._matrix = np.vstack([0 * self._matrix, self._matrix])
         self._gain, self._bias = np.append(1, self._gain), np.append(0, self._bias)
 
-    def _finish(self, head: Head) -> None:
+    def _finish(self, head: HeadName) -> None:
         if not self._is_int8:
             self.close(None)
         gain = self._gain if head == "linear" else self._gain[:1]
@@ -122,7 +116,7 @@ class LayerStack:
         self._arrays |= {"output.scale": gain, "output.offset": self._bias}
 
     def model(
-        self, schema: Schema, head: Head, zero_links: Sequence[Sequence[int]]
+        self, schema: Schema, head: HeadName, zero_links: Sequence[Sequence[int]]
     ) -> Model[SparseSpec]:
         """`zero_links` are places that count as links although their weights are zero."""
         self._finish(head)

@@ -13,9 +13,11 @@ from edgetrain.errors import ModelError, OptionError
 from edgetrain.interop.layer_stack import LayerStack, Unsupported
 from edgetrain.interop.onnx_file import Trace, attributes, load_checked, trace
 from edgetrain.interop.onnx_sparse import NOTES_KEY, Notes
+from edgetrain.model.heads import HeadName
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema, Task
-from edgetrain.model.sparse_spec import Activation, Head, SparseSpec
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.activations import Activation
 
 _KEEP_VALUES = (
     *("Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast", "Dropout", "Transpose"),
@@ -29,7 +31,11 @@ _ACTIVATIONS: dict[str, Any] = {
     "Tanh": "tanh",
     "Sigmoid": "sigmoid",
 }
-_HEADS: dict[str, Head] = {"Softmax": "softmax", "LogSoftmax": "log-softmax", "Sigmoid": "sigmoid"}
+_HEADS: dict[str, HeadName] = {
+    "Softmax": "softmax",
+    "LogSoftmax": "log-softmax",
+    "Sigmoid": "sigmoid",
+}
 _INT8 = ("Floor", "QuantizeLinear", "Clip")
 _PRODUCTS = ("Gemm", "MatMul")
 _SUPPORTED = {"Concat", *_PRODUCTS, *_KEEP_VALUES, *_ELEMENTWISE, *_ACTIVATIONS, *_HEADS, *_INT8}
@@ -184,7 +190,7 @@ class _Reader:
         pair = [subtraction.output[0], sigmoid.output[0]]
         return list(joining.input) == pair and bool((self._constant(subtraction, 0) == 1).all())
 
-    def read(self, opset: int) -> Head:
+    def read(self, opset: int) -> HeadName:
         chain = self._chain()
         changing = [node for node in chain if node.op_type not in _KEEP_VALUES]
         is_binary = self._is_binary_tail(changing[-3:])

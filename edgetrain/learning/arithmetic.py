@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edgetrain.model.learning_spec import RATE_ONE, VALUE_ONE
-from edgetrain.sparse import fixed_point
-from edgetrain.sparse.fixed_point import saturated, wrapped
+from edgetrain.model.learning_spec import RATE_ONE
+from edgetrain.ops import fixed_point
+from edgetrain.ops.fixed_point import VALUE_ONE, saturated, wrapped
 
 _F = np.float32
 

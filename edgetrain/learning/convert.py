@@ -12,9 +12,12 @@ from edgetrain.learning import shape
 from edgetrain.learning.options import LearningOptions
 from edgetrain.learning.twin import learnt_inputs, replay_codes
 from edgetrain.memory.limits import Limits
-from edgetrain.model.learning_spec import BIAS_ONE, CODE_ONE, WEIGHT_ONE
+from edgetrain.model.learning_spec import CODE_ONE
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import INPUT_DEVIATIONS, Links, SparseSpec, link_arrays
+from edgetrain.model.sparse_spec import SparseSpec, link_arrays
+from edgetrain.ops.anomaly import INPUT_DEVIATIONS
+from edgetrain.ops.fixed_point import BIAS_ONE, WEIGHT_ONE
+from edgetrain.ops.weights import Links
 from edgetrain.sparse.inference import Network
 
 _log = logging.getLogger(__name__)
@@ -28,26 +31,15 @@ Arrays = dict[str, np.ndarray]
 
 def _float_layers(model: Model[SparseSpec], first: int) -> Layers:
     """The layers from `first` on. What was an int8 code now counts 1 / CODE_ONE."""
-    layers = []
-    for n in range(first, len(model.spec.layers)):
-        targets, sources, weights = model.spec.links(model.arrays, n)
-        weights, bias = weights.astype(float), model.arrays[f"layer{n}.bias"].astype(float)
-        if model.spec.precision == "int8":
-            unit = 0.5 ** model.arrays[f"layer{n}.shift"].astype(float)
-            weights, bias = weights * unit[targets], (bias - (1 - unit) / 2) / CODE_ONE
-        layers.append((Links(targets, sources, weights), bias))
-    return layers
-
-
-def _scale_outputs(layers: Layers, gain: np.ndarray | float) -> None:
-    (targets, sources, weights), bias = layers[-1]
-    gain = np.broadcast_to(gain, bias.shape)
-    layers[-1] = Links(targets, sources, weights * gain[targets]), bias * gain
+    unit = CODE_ONE if model.spec.precision == "int8" else 1
+    nodes = model.spec.layer_nodes[first:]
+    floats = (node.op.layer.as_float(node.own(model.arrays)) for node in nodes)
+    return [(links, bias / unit) for links, bias in floats]
 
 
 def _centre_codes(spec: SparseSpec, layers: Layers, arrays: Arrays) -> None:
     """Makes the first layer read floats about zero, in deviations if it is an anomaly model's."""
-    reach = INPUT_DEVIATIONS if spec.head == "anomaly" else 2
+    reach = INPUT_DEVIATIONS if spec.head_node.op.copies_inputs else 2
     middle, codes_per_unit = 255 / 2, 255 / (2 * reach)
     scale = arrays["input.scale"].astype(float)
     arrays["input.offset"] = arrays["input.offset"] + middle / np.where(scale, scale, np.inf)
@@ -58,19 +50,19 @@ def _centre_codes(spec: SparseSpec, layers: Layers, arrays: Arrays) -> None:
 
 
 def _normalise_outputs(
-    spec: SparseSpec, layers: Layers, arrays: Arrays, data: Dataset | None
+    plain: SparseSpec, spec: SparseSpec, layers: Layers, arrays: Arrays, data: Dataset | None
 ) -> None:
     """Makes the last sums logits, or deviations of the targets, as the rates assume."""
-    own = arrays["output.scale"].astype(float)
-    wanted = own.copy()
-    if spec.head != "linear":
-        wanted[0] = 1
-    elif spec.precision == "int8":
+    own, shift = plain.head_node.op.sum_units(plain.head_node.own(arrays))
+    is_int8, is_quantity = plain.precision == "int8", "output.offset" in spec.array_types()
+    wanted = own if is_quantity else np.ones(1)
+    if is_quantity and is_int8:
         wanted = column_statistics(data.y).deviation if data else own * _INT8_SUMS_PER_DEVIATION
     wanted = np.where(wanted, wanted, 1)
-    gain = own / wanted * (CODE_ONE if spec.precision == "int8" else 1)
-    _scale_outputs(layers, gain if spec.head == "linear" else gain[0])
-    arrays["output.scale"] = wanted
+    gain, (links, bias) = own / wanted * (CODE_ONE if is_int8 else 1), layers[-1]
+    layers[-1] = links.scaled(gain), bias * gain + (0 if is_quantity else shift)
+    kept = spec.array_types()["output.scale"][1][0]  # an autoencoder's threshold follows
+    arrays["output.scale"] = np.append(wanted, arrays["output.scale"][len(wanted) : kept])
 
 
 def _add_spare(layers: Layers, inputs: int, spare: int) -> None:
@@ -94,18 +86,17 @@ def _shrink_to_range(spec: SparseSpec, layers: Layers, arrays: Arrays) -> None:
         own = 2.0 ** math.ceil(math.log2(max(1, peaks[0] / _MOST_WEIGHT, peaks[1] / _MOST_BIAS)))
         factor *= own
         layers[n] = Links(targets, sources, weights / own), bias / factor
-    arrays["output.scale"][: 1 if spec.head == "anomaly" else None] *= factor
+    arrays["output.scale"][: 1 if spec.head_node.op.copies_inputs else None] *= factor
 
 
 def _layer_arrays(spec: SparseSpec, n: int, links: Links, bias: np.ndarray) -> Arrays:
     layer, (targets, sources, weights) = spec.layers[n], links
     if layer.is_dense:
-        weights = np.bincount(targets * layer.inputs + sources, weights, layer.pairs)
-        targets, sources = np.divmod(np.arange(layer.pairs), layer.inputs)
+        targets, sources, weights = layer.links({"weight": layer.matrix(links).ravel()})
     if spec.learning and spec.learning.arithmetic == "fixed":
         weights = np.round(weights * WEIGHT_ONE) / WEIGHT_ONE
         bias = np.round(bias * BIAS_ONE) / BIAS_ONE
-    links = Links(targets, sources, weights / spec.weight_gain(n))
+    links = Links(targets, sources, weights / spec.learnt_nodes[n - spec.frozen].op.codes_per_unit)
     return link_arrays(n, layer, links) | {f"layer{n}.bias": bias}
 
 
@@ -136,9 +127,9 @@ def _with_replay_rows(model: Model[SparseSpec], data: Dataset) -> Model[SparseSp
 
 def _converted(model: Model[SparseSpec], spec: SparseSpec, data: Dataset | None) -> Arrays:
     layers, arrays = _float_layers(model, spec.frozen), dict(model.arrays)
-    if model.spec.precision == "int8" and not spec.frozen:
+    if model.spec.precision == "int8" and spec.learns_all:
         _centre_codes(spec, layers, arrays)
-    _normalise_outputs(model.spec, layers, arrays, data)
+    _normalise_outputs(model.spec, spec, layers, arrays, data)
     if spare := spec.widths[-1] - model.spec.widths[-1]:
         _add_spare(layers, spec.widths[-2], spare)
     if spec.learning and spec.learning.arithmetic == "fixed":
@@ -172,7 +163,7 @@ def make_trainable(
     spec = shape.learning_shape(plain, options)
     if options.replay is None:
         spec = shape.with_replay_that_fits(spec, limits)
-        if not spec.replay_shape[1] and spec.head != "linear":
+        if not spec.replay_shape[1] and spec.head_node.op.replay_rows:
             _log.info("There is no room for replay rows, so teach the classes mixed.")
     spec = shape.with_rates(spec, options, model.origin)
     result = Model(spec, _converted(model, spec, data), model.origin)

@@ -5,7 +5,8 @@ from typing import Literal
 import msgspec
 
 from edgetrain.arguments import check_fields, number, one_of, several, text, whole
-from edgetrain.model.learning_spec import MOST_REPLAY_ROWS, Arithmetic
+from edgetrain.model.learning_spec import MOST_REPLAY_ROWS
+from edgetrain.ops.fixed_point import Arithmetic
 
 
 class LearningOptions(msgspec.Struct, frozen=True):

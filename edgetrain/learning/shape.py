@@ -10,23 +10,28 @@ from edgetrain.errors import OptionError
 from edgetrain.learning.options import LearningOptions
 from edgetrain.memory.learning_chip import learning_chip_plan
 from edgetrain.memory.limits import Limits, Usage, largest
-from edgetrain.memory.sparse_chip import tiles
+from edgetrain.model.heads import HEADS, USUAL_HEADS
 from edgetrain.model.learning_spec import RATE_ONE, Learning
 from edgetrain.model.model import Spec
-from edgetrain.model.schema import MAX_CLASSES, Schema
-from edgetrain.model.sparse_spec import Layer, SparseSpec
+from edgetrain.model.schema import MAX_CLASSES
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.weights import Layer
 
-_USUAL_REPLAY_ROWS = {"classify": 8, "anomaly": 32, "regress": 0}
 _REPLAY_SHARE = 4  # unless asked for, the replay rows take at most this part of the RAM
 _USUAL_ROWS, _PASSES, _MOST_FALLING_STEPS = 1000, 15, 200_000
 # The highest rate, and the most that it may be times a neuron's fan-in. Chosen on validation rows.
 _RATE_LIMITS = {"untrained": (0.03, 0.8), "all": (0.006, 0.25), "last": (0.02, 0.64)}
 
 
-def _check_suits(schema: Schema, options: LearningOptions) -> None:
-    if options.trainable == "last" and schema.task == "anomaly":
+def _usual_replay_rows(spec: SparseSpec) -> int:
+    return HEADS[USUAL_HEADS[spec.schema.task]].replay_rows
+
+
+def _check_suits(spec: SparseSpec, options: LearningOptions) -> None:
+    schema = spec.schema
+    if options.trainable == "last" and spec.head_node.op.copies_inputs:
         raise OptionError("an anomaly model learns in every layer; give --trainable all")
-    if options.replay and schema.task == "regress":
+    if options.replay and not _usual_replay_rows(spec):
         raise OptionError("a regression model replays nothing; leave --replay out")
     if options.spare and not schema.classes:
         raise OptionError("--spare adds classes, and this model has none; leave it out")
@@ -40,8 +45,7 @@ def _check_suits(schema: Schema, options: LearningOptions) -> None:
 def require_learnable(spec: Spec) -> SparseSpec:
     if not isinstance(spec, SparseSpec):
         raise OptionError("an operational network cannot learn on a chip; leave --trainable out")
-    selects = spec.selects_columns and not spec.features
-    if spec.activations or spec.head == "log-softmax" or selects:
+    if not spec.could_learn or spec.skips_inputs:
         raise OptionError(
             "only a plain ReLU network learns on a chip; "
             "make one with 'edgetrain train DATA --init MODEL --trainable all'"
@@ -49,27 +53,23 @@ def require_learnable(spec: Spec) -> SparseSpec:
     return spec
 
 
-def _filled(layer: Layer, number_bytes: int) -> Layer:
-    """With every link, if that takes no more RAM than the indices."""
-    sparse_bytes = layer.weights * (number_bytes + 1) + layer.outputs * tiles(layer)
-    is_smaller = layer.pairs * number_bytes <= sparse_bytes
-    return replace(layer, weights=layer.pairs) if is_smaller else layer
-
-
 def learning_shape(spec: SparseSpec, options: LearningOptions) -> SparseSpec:
     """With only the replay rows that were asked for, and no rates yet."""
-    _check_suits(spec.schema, options)
+    _check_suits(spec, options)
     arithmetic = options.arithmetic or ("fixed" if spec.precision == "int8" else "float")
     frozen = len(spec.layers) - 1 if options.trainable == "last" else 0
     *body, head = spec.layers
     spare = len(options.spare)
     weights = head.pairs if frozen else head.weights  # a head that learns alone needs every link
     layers = [*body, Layer(head.inputs, head.outputs + spare, weights + spare * head.inputs)]
-    layers[frozen:] = [_filled(each, 2 if arithmetic == "fixed" else 4) for each in layers[frozen:]]
+    for n, layer in enumerate(layers):
+        if n >= frozen and layer.is_smaller_dense(2 if arithmetic == "fixed" else 4):
+            layers[n] = replace(layer, weights=layer.pairs)
     return replace(
         spec,
         schema=replace(spec.schema, classes=spec.schema.classes + options.spare),
         layers=tuple(layers),
+        head="logits" if spec.schema.classes and spec.head == "linear" else spec.head,
         precision=spec.precision if frozen else "float32",
         learning=Learning(frozen, arithmetic, replay_rows=options.replay or 0),
     )
@@ -89,14 +89,14 @@ def with_replay_share(spec: SparseSpec, limits: Limits) -> SparseSpec:
     """With the rows that a network of free size must leave room for."""
     room = min((n for n in (limits.ram, limits.flash) if n is not None), default=2**40)
     rows = room // _REPLAY_SHARE // (spec.schema.outputs * spec.widths[spec.frozen])
-    return _with(spec, replay_rows=min(rows, _USUAL_REPLAY_ROWS[spec.schema.task]))
+    return _with(spec, replay_rows=min(rows, _usual_replay_rows(spec)))
 
 
 def with_replay_that_fits(spec: SparseSpec, limits: Limits) -> SparseSpec:
     def fits(rows: int) -> bool:
         return limits.allow(chip_usage(_with(spec, replay_rows=rows)))
 
-    return _with(spec, replay_rows=largest(1, _USUAL_REPLAY_ROWS[spec.schema.task], fits))
+    return _with(spec, replay_rows=largest(1, _usual_replay_rows(spec), fits))
 
 
 def _safe_rate(spec: SparseSpec, case: str) -> float:

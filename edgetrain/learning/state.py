@@ -8,10 +8,12 @@ import numpy as np
 
 from edgetrain.errors import ModelError
 from edgetrain.memory.learning_chip import state_bytes, state_layout
-from edgetrain.memory.sparse_chip import TILE, tiled, tiles
-from edgetrain.model.learning_spec import BIAS_ONE, WEIGHT_ONE
+from edgetrain.model.chain import Node
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import Layer, Links, SparseSpec
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops import anomaly
+from edgetrain.ops.linear import LearntLinear
+from edgetrain.ops.weights import TILE, Links
 
 FORMAT_VERSION = 1
 _MAGIC = b"ETS"
@@ -30,10 +32,13 @@ def state_identity(model: Model) -> int:
     shapes = [(layer.inputs, layer.outputs, layer.weights) for layer in spec.layers]
     settings = (spec.head, spec.learning.arithmetic, spec.replay_shape, spec.schema.classes)
     crc = zlib.crc32(msgspec.json.encode((shapes, settings)))
-    frozen = ("input.", "channel.", "output.", *(f"layer{n}." for n in range(spec.frozen)))
-    for name in sorted(name for name in model.arrays if name.startswith(frozen)):
-        has_threshold = spec.head == "anomaly" and name == "output.scale"
-        crc = zlib.crc32(model.arrays[name][: 1 if has_threshold else None].tobytes(), crc)
+    arrays: dict[str, np.ndarray] = {}
+    for node in spec.chain:
+        arrays |= {} if node.learns else node.named(node.own(model.arrays))
+    if spec.head_node.op.copies_inputs:  # its threshold is learnt
+        arrays["output.scale"] = arrays["output.scale"][:1]
+    for name in sorted(arrays):
+        crc = zlib.crc32(arrays[name].tobytes(), crc)
     return crc
 
 
@@ -49,19 +54,13 @@ def sealed(state: bytes | bytearray) -> bytes:
     return bytes(state[:-4]) + zlib.crc32(state[:-4]).to_bytes(4, "little")
 
 
-def _units(spec: SparseSpec, n: int) -> dict[str, int]:
-    fixed = spec.learning and spec.learning.arithmetic == "fixed"
-    weight, bias = (WEIGHT_ONE, BIAS_ONE) if fixed else (1, 1)
-    return {f"layer{n}.weight": weight * spec.weight_gain(n), f"layer{n}.bias": bias}
+def _units(node: Node[LearntLinear]) -> dict[str, int]:
+    return node.named(node.op.chip_units())
 
 
-def links_in(views: Mapping[str, np.ndarray], n: int, layer: Layer) -> Links:
-    weights = views[f"layer{n}.weight"]
-    if layer.is_dense:
-        return Links(*np.divmod(np.arange(layer.pairs), layer.inputs), weights)
-    counts = views[f"layer{n}.count"]
-    targets, tile = np.divmod(np.repeat(np.arange(len(counts)), counts), tiles(layer))
-    return Links(targets, tile * TILE + views[f"layer{n}.index"], weights)
+def links_in(views: Mapping[str, np.ndarray], node: Node[LearntLinear]) -> Links:
+    own = {name.removeprefix(node.prefix): view for name, view in views.items()}
+    return node.op.layer.untiled(own)
 
 
 def chip_state(model: Model) -> bytes:
@@ -69,15 +68,15 @@ def chip_state(model: Model) -> bytes:
     spec = trainable_spec(model)
     state = bytearray(state_bytes(spec))
     views, arrays = state_views(spec, state), dict(model.arrays)
-    for n in range(spec.frozen, len(spec.layers)):
-        arrays |= {name: arrays[name] * unit for name, unit in _units(spec, n).items()}
-        wiring = tiled(spec.layers[n], spec.links(model.arrays, n))
-        arrays[f"layer{n}.index"], arrays[f"layer{n}.count"] = wiring
+    for node in spec.learnt_nodes:
+        arrays |= node.named(node.op.layer.tiled(node.op.layer.links(node.own(arrays))))
+        arrays |= {name: arrays[name] * unit for name, unit in _units(node).items()}
     for name in views.keys() & arrays.keys():
         views[name][:] = arrays[name]
     state[:4] = _MAGIC + bytes([FORMAT_VERSION])
     views["identity"][:] = state_identity(model)
-    views["threshold"][:] = arrays["output.scale"][1] if spec.head == "anomaly" else 1
+    has_threshold = spec.head_node.op.copies_inputs
+    views["threshold"][:] = anomaly.threshold(arrays["output.scale"]) if has_threshold else 1
     return sealed(state)
 
 
@@ -97,15 +96,13 @@ def _check_header(model: Model, state: bytes) -> None:
         raise ModelError("the chip's state is another model's; give the model that was flashed")
 
 
-def _wiring(views: Mapping[str, np.ndarray], n: int, layer: Layer) -> dict[str, np.ndarray]:
-    if views[f"layer{n}.count"].sum() != layer.weights or (views[f"layer{n}.index"] >= TILE).any():
-        raise _damaged(f"the wiring of layer {n}")
-    targets, sources, _ = links_in(views, n, layer)
+def _wiring(views: Mapping[str, np.ndarray], node: Node[LearntLinear]) -> dict[str, np.ndarray]:
+    layer, counts, index = node.op.layer, views[node.prefix + "count"], views[node.prefix + "index"]
+    if counts.sum() != layer.weights or (index >= TILE).any():
+        raise _damaged(f"the wiring of {node.prefix[:-1]}")
+    targets, sources, _ = links_in(views, node)  # not sorted here: the model checks their order
     starts = np.searchsorted(targets, np.arange(layer.outputs + 1))
-    return {
-        f"layer{n}.row_start": starts.astype(np.uint32),
-        f"layer{n}.source": sources.astype(np.uint16),
-    }
+    return node.named({"row_start": starts.astype(np.uint32), "source": sources.astype(np.uint16)})
 
 
 def with_chip_state(model: Model, state: bytes) -> Model[SparseSpec]:
@@ -116,11 +113,11 @@ def with_chip_state(model: Model, state: bytes) -> Model[SparseSpec]:
     if not all(np.isfinite(view).all() for view in views.values()) or views["threshold"] <= 0:
         raise _damaged("a number is out of range")
     arrays |= {name: views[name] for name in views.keys() & arrays.keys()}
-    for n in range(spec.frozen, len(spec.layers)):
-        arrays |= {name: views[name] / np.float32(unit) for name, unit in _units(spec, n).items()}
-        arrays |= {} if spec.layers[n].is_dense else _wiring(views, n, spec.layers[n])
-    if spec.head == "anomaly":
-        arrays["output.scale"] = np.append(arrays["output.scale"][:1], views["threshold"])
+    for node in spec.learnt_nodes:
+        arrays |= {name: views[name] / np.float32(unit) for name, unit in _units(node).items()}
+        arrays |= {} if node.op.layer.is_dense else _wiring(views, node)
+    if spec.head_node.op.copies_inputs:
+        arrays["output.scale"] = anomaly.with_threshold(arrays["output.scale"], views["threshold"])
     try:
         return Model(spec, arrays, model.origin)
     except ModelError as error:

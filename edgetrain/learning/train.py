@@ -5,7 +5,6 @@ import dataclasses
 from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
-from edgetrain.errors import LimitError
 from edgetrain.learning.convert import make_trainable
 from edgetrain.learning.options import LearningOptions
 from edgetrain.learning.shape import learning_shape, with_replay_share
@@ -41,10 +40,8 @@ def train_trainable(
     def roomy(spec: SparseSpec) -> SparseSpec:
         return with_replay_share(exact(spec), bounds) if asked.replay is None else exact(spec)
 
-    try:
-        result = train(data, options, bounds, oversight, init, roomy)
-    except LimitError:  # before any training; the network comes before rows that nobody asked for
-        result = train(data, options, bounds, oversight, init, exact)
+    # If there is no room for both, the network comes before the replay rows that are a default.
+    result = train(data, options, bounds, oversight, init, (roomy, exact))
     knows_nothing = options.epochs == 0 and not init  # and is to stay so: no rows go with it
     model = make_trainable(result.model, asked, bounds, None if knows_nothing else data)
     return dataclasses.replace(result, model=model)

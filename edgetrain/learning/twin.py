@@ -16,10 +16,11 @@ from edgetrain.learning.state import (
     trainable_spec,
     with_chip_state,
 )
-from edgetrain.memory.sparse_chip import TILE, tiles
 from edgetrain.model.learning_spec import REPLAY_ONE
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.activations import sigmoid, softmax
+from edgetrain.ops.weights import TILE, Links
 from edgetrain.sparse.inference import Network
 
 ERROR_NOT_FINITE, ERROR_LABEL, ERROR_RANGE = -2, -4, -5
@@ -37,10 +38,9 @@ class Lesson(NamedTuple):
 
 def learnt_inputs(network: Network, x: np.ndarray) -> np.ndarray:
     """What the first learnt layer reads, as floats."""
-    values = network.scaled(x)
-    for n in range(network.spec.frozen):
-        values = network.layer(n, values)
-    return values / _F(network.spec.weight_gain(network.spec.frozen))
+    learnt = network.spec.learnt_nodes
+    values = network.tensors(x, len(network.spec.chain) - len(learnt) - 1)[-1]
+    return values / _F(learnt[0].op.codes_per_unit)
 
 
 def replay_codes(values: np.ndarray) -> np.ndarray:
@@ -56,8 +56,12 @@ class Twin:
         self._state = bytearray(chip_state(model))
         self._views = state_views(self._spec, self._state)
         self._learnt = dict(list(enumerate(self._spec.layers))[self._spec.frozen :])
-        self._links = {n: links_in(self._views, n, layer) for n, layer in self._learnt.items()}
+        self._links = {n: self._links_of(n) for n in self._learnt}
+        self._head = self._spec.head_node.op
         self._classes = len(self._spec.schema.classes) or 1
+
+    def _links_of(self, n: int) -> Links:
+        return links_in(self._views, self._spec.learnt_nodes[n - self._spec.frozen])
 
     def state(self) -> bytes:
         return sealed(self._state)
@@ -73,7 +77,7 @@ class Twin:
             raise DataError(f"the model takes {schema.inputs} values, not {x.size}")
         if not np.isfinite(x).all():
             return Lesson(ERROR_NOT_FINITE)
-        lacks_target = schema.task == "regress" and len(targets) != schema.outputs
+        lacks_target = self._head.learns_as == "ET_LINEAR" and len(targets) != schema.outputs
         if lacks_target or not 0 <= label < self._classes:
             return Lesson(ERROR_LABEL)
         with np.errstate(all="ignore"):  # what overflows is refused
@@ -81,7 +85,7 @@ class Twin:
             result, miss = self._descend(inputs, label, targets)
         if result < 0:
             return Lesson(result)
-        if self._spec.head == "anomaly":
+        if self._head.copies_inputs:
             self._follow_threshold(miss)
         if self._learning.replay_rows:
             self._remember(inputs, label)
@@ -129,7 +133,7 @@ class Twin:
 
     def _misses(self, sums: np.ndarray, inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
         arrays = self._model.arrays
-        if self._spec.head == "anomaly":
+        if self._head.copies_inputs:
             return sums * arrays["output.scale"][0] - self._numbers.to_float(inputs)
         return sums - (target - arrays["output.offset"]) / arrays["output.scale"]
 
@@ -141,10 +145,11 @@ class Twin:
         if not peak < numbers.too_loud:
             return ERROR_RANGE, 0
         result = int(sums.argmax()) if self._spec.schema.classes else 0
-        if self._spec.head == "softmax" and isinstance(numbers, Fixed):
-            errors, miss = fixed_softmax_errors(last, self._model.arrays["output.scale"][0], label)
+        scale, is_softmax = self._model.arrays["output.scale"], self._head.learns_as == "ET_SOFTMAX"
+        if is_softmax and isinstance(numbers, Fixed):
+            errors, miss = fixed_softmax_errors(last, scale[0], label)
         elif self._spec.schema.classes:
-            outputs = self._network.outputs(sums[None])[0]
+            outputs = (softmax if is_softmax else sigmoid)(sums[None] * scale)[0]
             errors, miss = (
                 numbers.error_sums(outputs - (np.arange(len(sums)) == label)),
                 outputs[label],
@@ -152,7 +157,7 @@ class Twin:
         else:
             errors = self._misses(sums, inputs, target)
             if (wild := np.flatnonzero(~(np.abs(errors) < 128))).size:
-                is_finite = self._spec.head == "anomaly" or np.isfinite(target[wild[0]])
+                is_finite = self._head.copies_inputs or np.isfinite(target[wild[0]])
                 return ERROR_RANGE if is_finite else ERROR_NOT_FINITE, 0
             errors, miss = numbers.error_sums(errors.clip(-2, 2)), (errors * errors).cumsum()[-1]
         rate, size = self._rate(), _LOUD
@@ -201,11 +206,11 @@ class Twin:
             counts = self._views[f"layer{n}.count"].astype(np.intp)
             ends = counts.cumsum()
             for neuron in due:
-                for tile in range(tiles(layer)):
-                    cell = neuron * tiles(layer) + tile
+                for tile in range(layer.tiles):
+                    cell = neuron * layer.tiles + tile
                     own = slice(ends[cell] - counts[cell], ends[cell])
                     self._rewire_tile(n, own, min(TILE, layer.inputs - tile * TILE), weak)
-            self._links[n] = links_in(self._views, n, layer)
+            self._links[n] = self._links_of(n)
 
     def _rewire_tile(self, n: int, own: slice, width: int, weak: float) -> None:
         weights, index = self._views[f"layer{n}.weight"][own], self._views[f"layer{n}.index"][own]

@@ -7,13 +7,16 @@ from edgetrain.memory.plan import MemoryPlan
 from edgetrain.memory.sparse_chip import sparse_chip_plan
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
+from edgetrain.model.sparse_spec import SparseSpec
+
+
+def chain_plan(spec: SparseSpec) -> MemoryPlan:
+    return learning_chip_plan(spec) if spec.learning else sparse_chip_plan(spec)
 
 
 def for_chip(model: Model) -> tuple[Model, MemoryPlan]:
     """The model to export, which gives the same outputs as `model`, and its memory."""
     if isinstance(model.spec, OnnSpec):
         return model, onn_chip_plan(model.spec)
-    if model.spec.learning:  # a neuron that is dead now may yet learn
-        return model, learning_chip_plan(model.spec)
-    exported = compact(model)
-    return exported, sparse_chip_plan(exported.spec)
+    exported = model if model.spec.learning else compact(model)  # a dead neuron may yet learn
+    return exported, chain_plan(exported.spec)

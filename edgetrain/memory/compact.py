@@ -4,9 +4,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgetrain.memory.sparse_chip import sparse_chip_plan
-from edgetrain.model.feature_spec import KINDS_PER_CHANNEL
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import RELU, Layer, Links, SparseSpec, link_arrays
+from edgetrain.model.sparse_spec import SparseSpec, link_arrays
+from edgetrain.ops.activations import RELU
+from edgetrain.ops.feature_names import KINDS_PER_CHANNEL
+from edgetrain.ops.weights import Layer, Links
 
 
 def _live(model: Model[SparseSpec]) -> tuple[list[np.ndarray], list[Links]]:
@@ -27,7 +29,7 @@ def _live(model: Model[SparseSpec]) -> tuple[list[np.ndarray], list[Links]]:
     for n in reversed(range(len(links))):
         links[n] = carrying(n)
         live[n] = np.bincount(links[n].sources, minlength=spec.widths[n]) > 0
-    if spec.head == "anomaly":  # its score compares every input with its copy
+    if spec.head_node.op.copies_inputs:  # its score compares every input with its copy
         live[0][:] = True
     return live, links
 

@@ -5,14 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgetrain.memory.plan import Buffer, MemoryPlan, lay_out
-from edgetrain.memory.sparse_chip import (
-    activations,
-    constant_tables,
-    label_bytes,
-    tiles,
-    window_memory,
-)
+from edgetrain.memory.plan import Buffer, MemoryPlan, Place, lay_out
+from edgetrain.memory.sparse_chip import activations, label_room, own_buffers
 from edgetrain.model.sparse_spec import SparseSpec
 
 SLOT_OVERHEAD = 12  # ET_SLOT_OVERHEAD
@@ -27,11 +21,8 @@ def _state_parts(spec: SparseSpec) -> Iterator[Buffer]:
     for n, layer in list(enumerate(spec.layers))[spec.frozen :]:
         yield Buffer(f"layer{n}.bias", spec.learning.dtype, (layer.outputs,), "ram", "biases")
         yield Buffer(f"layer{n}.weight", spec.learning.dtype, (layer.weights,), "ram", "weights")
-        if not layer.is_dense:
-            yield Buffer(f"layer{n}.index", "uint8", (layer.weights,), "ram", "indices")
-            yield Buffer(
-                f"layer{n}.count", "uint8", (layer.outputs * tiles(layer),), "ram", "indices"
-            )
+        for name, kind in () if layer.is_dense else layer.index_types().items():
+            yield Buffer(f"layer{n}.{name}", *kind, "ram", "indices")
     if spec.learning.replay_rows:
         yield Buffer("replay.stored", "uint8", spec.replay_shape[:1], "ram", "replay")
         yield Buffer("replay.rows", "int8", spec.replay_shape, "ram", "replay")
@@ -68,21 +59,21 @@ def _in_words(buffer: Buffer) -> Buffer:
 def learning_chip_plan(spec: SparseSpec) -> MemoryPlan:
     assert spec.learning
     size, learnt = state_bytes(spec), spec.widths[spec.frozen :]
-    errors = max(4 * sum(error_cells(spec)), label_bytes(spec))  # a label borrows their room
-    flash = [
-        *constant_tables(spec),
-        Buffer("factory", "uint32", (size // 4,), "flash", "first state"),
-        Buffer("shapes", "uint32", (len(learnt) - 1, 4), "flash", "first state"),
-    ]
-    ram = [
+    errors = max(4 * sum(error_cells(spec)), label_room(spec))  # a label borrows their room
+    frozen = 0 if spec.learns_all else len(spec.chain) - len(learnt)
+    shared, places = activations(spec, frozen, alignment=4)
+    buffers = [
         Buffer("state", "uint32", (size // 4,), "ram", "what it learns"),
         Buffer("status", "uint32", (_STATUS_WORDS,), "ram", "learning"),
         Buffer("errors", "uint32", (-(-errors // 4),), "ram", "learning"),
         Buffer("values", spec.learning.dtype, (sum(learnt),), "ram", "activations"),
-        *activations(spec, spec.widths[: spec.frozen + 1] if spec.frozen else ()),
-        *window_memory(spec),
+        *([shared] if frozen else []),
+        *own_buffers(spec),
+        Buffer("factory", "uint32", (size // 4,), "flash", "first state"),
+        Buffer("shapes", "uint32", (len(learnt) - 1, 4), "flash", "first state"),
     ]
-    return replace(lay_out([*flash, *map(_in_words, ram)]), is_one_arena=True)
+    plan = lay_out(_in_words(each) if each.region == "ram" else each for each in buffers)
+    return replace(plan, is_one_arena=True, outputs=tuple(places or [Place("values")]))
 
 
 def least_scratch_bytes(spec: SparseSpec) -> int:
@@ -90,6 +81,6 @@ def least_scratch_bytes(spec: SparseSpec) -> int:
     assert spec.learning
     inputs, outputs = spec.widths[0], spec.widths[-1]
     number = np.dtype(spec.learning.dtype).itemsize
-    window = sum(buffer.size for buffer in window_memory(spec))
-    values = inputs * (1 if spec.frozen else number) + outputs * (number + 4)
+    window = sum(buffer.size for buffer in own_buffers(spec) if buffer.region == "ram")
+    values = inputs * (number if spec.learns_all else 1) + outputs * (number + 4)
     return 4 * _STATUS_WORDS + values + window

@@ -1,9 +1,9 @@
 """A list of every buffer that something needs, with its place."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,10 +24,18 @@ class Buffer:
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
 
+class Place(NamedTuple):
+    """Where a tensor lies."""
+
+    buffer: str
+    start: int = 0  # in the buffer's elements
+
+
 @dataclass(frozen=True)
 class MemoryPlan:
     buffers: tuple[Buffer, ...]
     is_one_arena: bool = False  # the buffers in RAM are members of one C struct
+    outputs: tuple[Place, ...] = ()  # of each op of a chain, up to the head or the learner
 
     def size(self, region: Region) -> int:
         return max((b.offset + b.size for b in self.buffers if b.region == region), default=0)
@@ -42,3 +50,50 @@ def lay_out(buffers: Iterable[Buffer], alignment: int = 1) -> MemoryPlan:
         placed.append(replace(buffer, offset=offset))
         ends[buffer.region] = offset + buffer.size
     return MemoryPlan(tuple(placed))
+
+
+class Extras(NamedTuple):
+    """Bytes that a model adds to a firmware beside its own buffers."""
+
+    flash: int = 0  # code
+    ram: int = 0
+    stack: int = 0
+
+
+class Lifetime(NamedTuple):
+    """Some bytes that are needed from one op of a chain to another, both included."""
+
+    size: int
+    first: int
+    last: int
+
+
+def _place(wanted: Lifetime, placed: list[tuple[int, Lifetime]], room: int) -> int | None:
+    """At the bottom or the top if that is free, so that what is left stays in one piece."""
+    taken = [
+        (start, start + other.size)
+        for start, other in placed
+        if other.first <= wanted.last and wanted.first <= other.last
+    ]
+    for start in (0, room - wanted.size, *sorted(end for _, end in taken)):
+        end = start + wanted.size
+        if end <= room and all(high <= start or end <= low for low, high in taken):
+            return start
+    return None
+
+
+def share_memory(lifetimes: Sequence[Lifetime]) -> tuple[list[int], int]:
+    """An offset for each, such that those needed at once do not overlap; and the bytes in all."""
+    room = max(
+        (sum(b.size for b in lifetimes if b.first <= a.first <= b.last) for a in lifetimes),
+        default=0,
+    )
+    while True:
+        placed: list[tuple[int, Lifetime]] = []
+        for wanted in lifetimes:
+            if (start := _place(wanted, placed, room)) is None:
+                room += math.gcd(*(each.size for each in lifetimes)) * -(-wanted.size // 256)
+                break
+            placed.append((start, wanted))
+        else:
+            return [start for start, _ in placed], room

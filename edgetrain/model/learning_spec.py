@@ -1,17 +1,12 @@
 """How a sparse MLP goes on learning on the chip."""
 
-from typing import Literal
-
 import msgspec
 
-Arithmetic = Literal["fixed", "float"]
+from edgetrain.ops.fixed_point import Arithmetic
 
-# Fixed point: how many units of an int16 make 1.
-WEIGHT_ONE, BIAS_ONE, VALUE_ONE = 4096, 1024, 256
 RATE_ONE = 2**18
 CODE_ONE = 64  # how many codes of a frozen int8 layer the first learnt one takes for 1
 REPLAY_ONE = 16  # a replay row holds int8
-MOST_FLOAT = 2.0**24  # no step can add to a weight of this size
 MOST_REPLAY_ROWS = 255
 
 

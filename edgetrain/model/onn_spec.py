@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from edgetrain.model.sparse_spec import ArrayTypes
+from edgetrain.ops.op import ArrayTypes
 
 Resample = Literal["none", "down", "up"]  # down is a 2x2 maximum; up repeats each pixel 2x2
 Padding = Literal["edge", "zero"]

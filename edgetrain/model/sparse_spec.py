@@ -1,75 +1,41 @@
-"""The description of a sparse MLP, and the arrays that go with it."""
+"""The description of a model of rows or windows. `chain` spells it out as ops."""
 
-from collections.abc import Mapping
-from itertools import pairwise
-from typing import Literal, NamedTuple
+from functools import cached_property
 
 import msgspec
 import numpy as np
 
-from edgetrain.model.feature_spec import KINDS, KINDS_PER_CHANNEL, Features
-from edgetrain.model.learning_spec import BIAS_ONE, CODE_ONE, MOST_FLOAT, WEIGHT_ONE, Learning
-from edgetrain.model.schema import MAX_WIDTH, Schema
-
-Precision = Literal["float32", "int8"]
-Head = Literal["softmax", "sigmoid", "linear", "anomaly", "log-softmax"]
-ArrayTypes = dict[str, tuple[str, tuple[int, ...]]]  # name -> element type, shape
-
-MAX_SHIFT = 24
-INPUT_DEVIATIONS = 8  # either side of the mean, the most that an int8 input spans
-
-
-class Layer(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    inputs: int
-    outputs: int
-    weights: int
-
-    def __post_init__(self) -> None:
-        if not (0 < self.inputs <= MAX_WIDTH and 0 < self.outputs <= MAX_WIDTH):
-            raise ValueError(f"a layer must have 1 to {MAX_WIDTH} inputs and outputs")
-        if not 0 <= self.weights <= self.pairs:
-            raise ValueError(f"{self.weights} weights in a {self.inputs}x{self.outputs} layer")
-
-    @property
-    def pairs(self) -> int:
-        return self.inputs * self.outputs
-
-    @property
-    def is_dense(self) -> bool:
-        return self.weights == self.pairs
-
-
-class Activation(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    kind: Literal["relu", "tanh", "sigmoid"] = "relu"
-    slope: float = 0.0  # of a ReLU below zero: small if it is leaky, and 1 for no activation at all
-
-
-RELU = Activation()
-
-
-class Links(NamedTuple):
-    """A layer's weights, ordered by target and then by source."""
-
-    targets: np.ndarray
-    sources: np.ndarray
-    weights: np.ndarray
+from edgetrain.model.chain import Chain, Node, check_joins
+from edgetrain.model.heads import HEADS, USUAL_HEADS, HeadName
+from edgetrain.model.learning_spec import CODE_ONE, Learning
+from edgetrain.model.schema import Schema
+from edgetrain.ops.activations import RELU, Activation
+from edgetrain.ops.feature_names import KINDS, KINDS_PER_CHANNEL, Features
+from edgetrain.ops.head import Head
+from edgetrain.ops.linear import LearntLinear, Linear
+from edgetrain.ops.op import Arrays, ArrayTypes, Front, Precision
+from edgetrain.ops.scale import Scale
+from edgetrain.ops.weights import Layer, Links
+from edgetrain.ops.window import WindowFeatures
 
 
 class SparseSpec(
-    msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="family", tag="sparse"
+    msgspec.Struct,
+    frozen=True,
+    forbid_unknown_fields=True,
+    dict=True,
+    tag_field="family",
+    tag="sparse",
 ):
     """Hidden layers end in an activation; `head` turns the last one's sums into outputs.
 
     The first layer may read fewer columns than the schema has; `input.column` then lists them.
     With a window it reads features instead, and `input.column` holds their numbers.
-
-    An anomaly model's last layer copies the first one's inputs, in standard deviations. Its one
-    output is the sum of the squared misses, divided by a threshold.
     """
 
     schema: Schema
     layers: tuple[Layer, ...]
-    head: Head
+    head: HeadName
     precision: Precision = "float32"
     shared_scaling: bool = False  # one offset and scale for all inputs, as suits pixels
     features: Features | None = None
@@ -77,35 +43,72 @@ class SparseSpec(
     learning: Learning | None = None  # of a model that the chip can train
 
     def __post_init__(self) -> None:
-        window, is_anomaly = self.schema.window, self.head == "anomaly"
-        if bool(window) != bool(self.features) or is_anomaly != (self.schema.task == "anomaly"):
-            raise ValueError("the features or the head do not suit the data")
-        if (self.activations or self.head == "log-softmax") and self.precision == "int8":
-            raise ValueError("int8 has only ReLU, and no log-softmax")
-        if len(self.activations) not in (0, len(self.layers) - 1):
-            raise ValueError("there must be an activation for each hidden layer")
-        if window and self.features:
-            merge = self.features.merge
-            if not 0 < merge <= window.length or window.hop % merge or self.shared_scaling:
-                raise ValueError("the samples cannot be merged or scaled so")
+        usual, own = HEADS[USUAL_HEADS[self.schema.task]], HEADS[self.head]
         if (
-            not self.layers
-            or self.layers[0].inputs > self.columns
-            or self.widths[-1] != (self.widths[0] if is_anomaly else self.schema.outputs)
-            or any(before.outputs != after.inputs for before, after in pairwise(self.layers))
+            bool(self.schema.window) != bool(self.features)
+            or usual.copies_inputs != own.copies_inputs
         ):
-            raise ValueError("the layers do not lead from the inputs to the outputs")
+            raise ValueError("the features or the head do not suit the data")
+        if self.activations and self.precision == "int8":
+            raise ValueError("int8 has only ReLU")
+        if not self.layers or len(self.activations) not in (0, len(self.layers) - 1):
+            raise ValueError("there must be a layer, and an activation for each hidden one")
         if self.learning and not self._can_learn(self.learning):
             raise ValueError("the layers cannot learn so")
+        if self.widths[0] > self.columns or self.head_node.op.output.size != self.schema.outputs:
+            raise ValueError("the layers do not lead from the inputs to the outputs")
+        check_joins(self.chain)
+
+    @property
+    def could_learn(self) -> bool:
+        """Whether the chip's learner knows its activations and its head."""
+        return not self.activations and bool(HEADS[self.head].learns_as)
 
     def _can_learn(self, learning: Learning) -> bool:
-        if self.activations or self.head == "log-softmax":
-            return False
-        if self.head == "linear" and learning.replay_rows:
+        if not self.could_learn or (learning.replay_rows and not HEADS[self.head].replay_rows):
             return False
         if learning.frozen:
-            return learning.frozen == len(self.layers) - 1 and self.head != "anomaly"
-        return self.precision == "float32" and not (self.selects_columns and not self.features)
+            return learning.frozen == len(self.layers) - 1 and not HEADS[self.head].copies_inputs
+        return self.precision == "float32" and not self.skips_inputs
+
+    @cached_property
+    def front_node(self) -> Node[Front]:
+        sizes = self.columns, self.widths[0], self.shared_scaling
+        if (window := self.schema.window) and self.features:
+            timing = {"length": window.length, "hop": window.hop, "merge": self.features.merge}
+            return Node("", WindowFeatures(*sizes, precision=self.precision, **timing))  # type: ignore[arg-type]
+        return Node("", Scale(*sizes, precision=self.precision))
+
+    @cached_property
+    def layer_nodes(self) -> tuple[Node[Linear], ...]:
+        return tuple(map(self._layer_node, range(len(self.layers))))
+
+    def _layer_node(self, n: int) -> Node[Linear]:
+        layer, activation = self.layers[n], self.activation(n) if n + 1 < len(self.layers) else None
+        if not self.learning or n < self.frozen:
+            return Node(f"layer{n}.", Linear(layer, activation, precision=self.precision))
+        codes_per_unit = CODE_ONE if n == self.frozen and self.precision == "int8" else 1
+        op = LearntLinear(layer, activation, self.learning.arithmetic, codes_per_unit)
+        return Node(f"layer{n}.", op, learns=True)
+
+    @property
+    def learnt_nodes(self) -> list[Node[LearntLinear]]:
+        return [node for node in self.chain if node.learns]
+
+    @cached_property
+    def head_node(self) -> Node[Head]:
+        kind, learning = HEADS[self.head], self.learning
+        op = kind(
+            self.widths[-1],
+            is_fixed_point=bool(learning and learning.arithmetic == "fixed"),
+            precision="float32" if learning else self.precision,
+            reads=(1, len(self.layers) + 1) if kind.copies_inputs else (1,),
+        )
+        return Node("output.", op)
+
+    @property
+    def chain(self) -> Chain:
+        return (self.front_node, *self.layer_nodes, self.head_node)
 
     @property
     def frozen(self) -> int:
@@ -113,14 +116,15 @@ class SparseSpec(
         return self.learning.frozen if self.learning else len(self.layers)
 
     @property
+    def learns_all(self) -> bool:
+        """Whether the front feeds the chip's learner directly."""
+        return self.chain[1].learns
+
+    @property
     def replay_shape(self) -> tuple[int, int, int]:
         """Classes, rows for each, and the values that the first learnt layer reads."""
         rows = self.learning.replay_rows if self.learning else 0
         return (self.schema.outputs if rows else 0, rows, self.widths[self.frozen])
-
-    def weight_gain(self, n: int) -> int:
-        """From a learnt layer's weights in the model to those on the chip."""
-        return CODE_ONE if n == self.frozen and self.precision == "int8" else 1
 
     @property
     def weights(self) -> int:
@@ -137,7 +141,11 @@ class SparseSpec(
 
     @property
     def selects_columns(self) -> bool:
-        return self.layers[0].inputs < self.columns
+        return "input.column" in self.front_node.op.array_types()
+
+    @property
+    def skips_inputs(self) -> bool:
+        return self.selects_columns and not self.features
 
     def activation(self, n: int) -> Activation:
         return self.activations[n] if self.activations else RELU
@@ -149,26 +157,9 @@ class SparseSpec(
         return f"{self.schema.column_name(channel)} {KINDS[kind]}"
 
     def array_types(self) -> ArrayTypes:
-        reads = self.layers[0].inputs
-        scaling = ("float32", (1 if self.shared_scaling else reads,))
-        types: ArrayTypes = {"input.offset": scaling, "input.scale": scaling}
-        if self.selects_columns:
-            types["input.column"] = ("uint16", (reads,))
-        if self.features:
-            types["channel.offset"] = types["channel.scale"] = ("float32", (self.schema.channels,))
-        for n, layer in enumerate(self.layers):
-            int8 = self.precision == "int8" and n < self.frozen
-            types[f"layer{n}.weight"] = ("int8" if int8 else "float32", (layer.weights,))
-            types[f"layer{n}.bias"] = ("int16" if int8 else "float32", (layer.outputs,))
-            if int8:
-                types[f"layer{n}.shift"] = ("uint8", (layer.outputs,))
-            if not layer.is_dense:
-                types[f"layer{n}.row_start"] = ("uint32", (layer.outputs + 1,))
-                types[f"layer{n}.source"] = ("uint16", (layer.weights,))
-        if self.head == "linear":
-            types["output.scale"] = types["output.offset"] = ("float32", (self.schema.outputs,))
-        else:  # an anomaly model's threshold follows its scale
-            types["output.scale"] = ("float32", (2 if self.head == "anomaly" else 1,))
+        types: ArrayTypes = {}
+        for node in self.chain:
+            types |= node.named(node.op.array_types())
         if self.learning:
             types["learning.steps"] = types["learning.random"] = ("uint32", (1,))
             if self.learning.replay_rows:
@@ -176,72 +167,35 @@ class SparseSpec(
                 types["replay.rows"] = ("int8", self.replay_shape)
         return types
 
-    def links(self, arrays: Mapping[str, np.ndarray], n: int) -> Links:
-        layer, weights = self.layers[n], arrays[f"layer{n}.weight"]
-        if layer.is_dense:
-            return Links(*np.divmod(np.arange(layer.pairs), layer.inputs), weights)
-        degrees = np.diff(arrays[f"layer{n}.row_start"]).astype(np.intp)
-        targets = np.repeat(np.arange(layer.outputs), degrees)
-        return Links(targets, arrays[f"layer{n}.source"].astype(np.intp), weights)
+    def links(self, arrays: Arrays, n: int) -> Links:
+        return self.layers[n].links(self.layer_nodes[n].own(arrays))
 
-    def matrix(self, arrays: Mapping[str, np.ndarray], n: int) -> np.ndarray:
+    def matrix(self, arrays: Arrays, n: int) -> np.ndarray:
         """Layer n's weights as [output, input], zeros included."""
-        targets, sources, weights = self.links(arrays, n)
-        matrix = np.zeros((self.layers[n].outputs, self.layers[n].inputs), weights.dtype)
-        matrix[targets, sources] = weights
-        return matrix
+        return self.layers[n].matrix(self.links(arrays, n))
 
-    def check(self, arrays: Mapping[str, np.ndarray]) -> None:
+    def check(self, arrays: Arrays) -> None:
         """Raises ValueError for a value that would lead numba or C out of bounds."""
-        if self.selects_columns and not _rising_below(arrays["input.column"], self.columns):
-            raise ValueError("input.column is out of order or range")
-        if self.features and (arrays["input.column"] % KINDS_PER_CHANNEL >= len(KINDS)).any():
-            raise ValueError("input.column names a feature that this version does not have")
-        if self.head == "anomaly" and arrays["output.scale"][1] <= 0:
-            raise ValueError("the threshold is not positive")
-        if self.learning:
-            self._check_learnt(arrays, self.learning)
-        for n, layer in enumerate(self.layers):
-            if f"layer{n}.shift" in arrays and arrays[f"layer{n}.shift"].max() > MAX_SHIFT:
-                raise ValueError(f"layer{n}.shift exceeds {MAX_SHIFT}")
-            if layer.is_dense:
-                continue
-            starts = arrays[f"layer{n}.row_start"]
-            if starts[0] or starts[-1] != layer.weights or (starts[1:] < starts[:-1]).any():
-                raise ValueError(f"layer{n}.row_start is out of order or range")
-            targets, sources, _ = self.links(arrays, n)
-            pairs = targets * layer.inputs + sources
-            if (sources >= layer.inputs).any() or not _rising_below(pairs, layer.pairs):
-                raise ValueError(f"layer{n}.source is out of order or range")
-
-    def _check_learnt(self, arrays: Mapping[str, np.ndarray], learning: Learning) -> None:
+        for node in self.chain:
+            try:
+                node.op.check(node.own(arrays))
+            except ValueError as error:
+                raise ValueError(f"{node.prefix}{error}") from error
+        if not (learning := self.learning):
+            return
         if learning.replay_rows and arrays["replay.stored"].max() > learning.replay_rows:
             raise ValueError("replay.stored exceeds the rows that there are")
-        if self.head != "linear" and arrays["output.scale"][0] <= 0:
+        if "output.offset" not in arrays and arrays["output.scale"][0] <= 0:
             raise ValueError("output.scale is not positive")
-        for n in range(learning.frozen, len(self.layers)):
-            for part, gain, one in (
-                ("weight", self.weight_gain(n), WEIGHT_ONE),
-                ("bias", 1, BIAS_ONE),
-            ):
-                values = arrays[f"layer{n}.{part}"].astype(np.float64) * gain
-                held = values.clip(-MOST_FLOAT, MOST_FLOAT)
-                if learning.arithmetic == "fixed":
-                    held = np.round(values * one).clip(-(2**15), 2**15 - 1) / one
-                if (held != values).any():
-                    raise ValueError(f"layer{n}.{part} has a value that the chip cannot hold")
-
-
-def _rising_below(values: np.ndarray, end: int) -> bool:
-    return bool((values[1:] > values[:-1]).all() and (values < end).all())
 
 
 def link_arrays(n: int, layer: Layer, links: Links) -> dict[str, np.ndarray]:
     """The arrays that store `links`, given in any order, as layer `n`."""
-    order = np.lexsort((links.sources, links.targets))
-    arrays = {f"layer{n}.weight": links.weights[order]}
-    if not layer.is_dense:
-        starts = np.searchsorted(links.targets[order], np.arange(layer.outputs + 1))
-        arrays[f"layer{n}.row_start"] = starts.astype(np.uint32)
-        arrays[f"layer{n}.source"] = links.sources[order].astype(np.uint16)
-    return arrays
+    return {f"layer{n}.{name}": array for name, array in layer.arrays_of(links).items()}
+
+
+def outline(schema: Schema, layers: int) -> SparseSpec:
+    """A chain with the ops that a network of so many layers will have, before it is sized."""
+    head, features = USUAL_HEADS[schema.task], Features() if schema.window else None
+    last = Layer(1, 1 if HEADS[head].copies_inputs else schema.outputs, 0)
+    return SparseSpec(schema, (*[Layer(1, 1, 0)] * (layers - 1), last), head, features=features)

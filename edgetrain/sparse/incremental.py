@@ -7,7 +7,7 @@ from edgetrain.data.dataset import Dataset
 from edgetrain.memory.limits import Limits
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
-from edgetrain.sparse.deployment import Deployment
+from edgetrain.sparse.deployment import deployments
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.planner import Planner
 from edgetrain.sparse.quantize import quantize
@@ -24,7 +24,7 @@ class Incremental:
     def __init__(
         self, first: Dataset, options: SparseOptions, limits: Limits, init: Model[SparseSpec] | None
     ) -> None:
-        deployment = Deployment(first, options, limits, init)
+        deployment = next(deployments(first, options, limits, init))
         recipe = Planner(deployment, options, limits).default()
         self._recipe = replace(recipe, epochs=1, schedule="constant", zeta=0.0)
         self._scaling, self._budget = deployment.scaling, limits.budget

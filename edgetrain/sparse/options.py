@@ -6,7 +6,7 @@ import msgspec
 
 from edgetrain.arguments import Rule, check_fields, duration, number, one_of, several, text, whole
 from edgetrain.errors import OptionError
-from edgetrain.model.feature_spec import GROUPS
+from edgetrain.ops.feature_names import GROUPS
 
 Method = Literal[
     "auto", "dense", "static", "set", "sf2sf-rand", "sf2sf-ba", "sf2sf-5", "sf2sw", "sw2sw"

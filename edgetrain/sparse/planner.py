@@ -11,8 +11,10 @@ from edgetrain.errors import OptionError
 from edgetrain.memory.learning_chip import learning_chip_plan
 from edgetrain.memory.limits import Limits, Usage, largest
 from edgetrain.memory.sparse_chip import sparse_chip_plan
+from edgetrain.model.heads import HeadName
 from edgetrain.model.schema import MAX_WIDTH
-from edgetrain.model.sparse_spec import Head, Layer, SparseSpec
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.weights import Layer
 from edgetrain.sparse.deployment import Deployment
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.recipe import Recipe
@@ -45,11 +47,11 @@ class Planner:
         limits: Limits,
         on_chip: OnChip | None = None,
     ) -> None:
-        self._on_chip = on_chip
+        self.on_chip = on_chip
         self.data = data = deployment.data
-        self._deployment, self.options, self.limits = deployment, options, limits
+        self.deployment, self.options, self.limits = deployment, options, limits
         self._check_options()
-        head: Head = "sigmoid" if options.loss == "squared" else "softmax"
+        head: HeadName = "sigmoid" if options.loss == "squared" else "softmax"
         self._spec = SparseSpec(
             data.schema,
             (Layer(data.schema.inputs, data.schema.outputs, data.schema.outputs),),
@@ -75,9 +77,9 @@ class Planner:
             )
         if not all(0 < width <= MAX_WIDTH for width in options.hidden or ()):
             raise OptionError(f"a width in --hidden is out of range; give 1 to {MAX_WIDTH}")
-        if self._deployment.is_anomaly and options.hidden == ():
+        if self.deployment.autoencoder and options.hidden == ():
             raise OptionError("an anomaly model needs a narrow layer; give --hidden like 16,4,16")
-        if (start := self._deployment.start) and options.hidden is not None:
+        if (start := self.deployment.start) and options.hidden is not None:
             own = [layer.outputs for layer in start.shape[:-1]]
             if len(own) != len(options.hidden) or any(map(gt, options.hidden, own)):
                 widths = ",".join(map(str, own))
@@ -98,7 +100,7 @@ class Planner:
     def has_free_shape(self) -> bool:
         options = self.options
         is_given = options.hidden is not None or options.weights or options.epsilon
-        return not (is_given or self._deployment.start)
+        return not (is_given or self.deployment.start)
 
     @property
     def natural_size(self) -> int:
@@ -108,7 +110,7 @@ class Planner:
 
     def _dropout(self) -> float:
         """Pixels, and still more the features of a window, stand in for one another."""
-        if self._deployment.features and not self._deployment.is_anomaly:
+        if self.deployment.front and not self.deployment.autoencoder:
             return 0.2 if self.data.schema.inputs >= 32 else 0.0
         return 0.05 if self._spec.shared_scaling else 0.0
 
@@ -135,14 +137,14 @@ class Planner:
 
     def usage(self, recipe: Recipe) -> Usage:
         """The most that it can take, however training wires it."""
-        spec = self._deployment.spec(recipe.spec)
+        spec = self.deployment.spec(recipe.spec)
         training = least_plan(recipe, self.data).size("training")
-        if self._on_chip:
-            plan = learning_chip_plan(self._on_chip(spec))
+        if self.on_chip:
+            plan = learning_chip_plan(self.on_chip(spec))
             return Usage(training, plan.size("flash"), plan.size("ram"))
         plan, (first, *rest) = sparse_chip_plan(spec), spec.layers
         # Export keeps scales only for the columns that are read, if that is smaller.
-        reads = first.inputs if spec.head == "anomaly" else min(first.inputs, first.weights)
+        reads = first.inputs if self.deployment.autoencoder else min(first.inputs, first.weights)
         selecting = sparse_chip_plan(replace(spec, layers=(replace(first, inputs=reads), *rest)))
         flash = min(plan.size("flash"), selecting.size("flash"))
         return Usage(training, flash, plan.size("ram"))
@@ -170,9 +172,9 @@ class Planner:
         options, schema = self.options, self.data.schema
         if options.hidden is not None:
             return [schema.inputs, *options.hidden, schema.outputs]
-        if start := self._deployment.start:
+        if start := self.deployment.start:
             return narrowed(start.shape, options.weights or _MAX_WEIGHTS, options.method == "dense")
-        if self._deployment.is_anomaly:
+        if self.deployment.autoencoder:
             return self._bottleneck(True).widths(schema.inputs, schema.outputs, 32)
         # Only a weight count or an epsilon is given: widths that suit it.
         style = DENSE if options.method == "dense" else SPARSE
@@ -224,7 +226,7 @@ class Planner:
     def _chosen_layers(self) -> Layers:
         if self.options.hidden is not None:
             return self._layers_for_widths()
-        start = self._deployment.start
+        start = self.deployment.start
         return self._layers_for_start(start.shape) if start else self._layers_for_limits()
 
     def _bottleneck(self, dense: bool) -> Style:
@@ -236,7 +238,7 @@ class Planner:
         size = self.natural_size if self.limits.flash is None else 8 * self.natural_size
         hidden = self.largest_of(DENSE if dense else SPARSE, size)
         linear = self.largest_of(Style(0, math.inf) if dense else LINEAR, size)
-        if self._deployment.is_anomaly:
+        if self.deployment.autoencoder:
             return self.largest_of(self._bottleneck(dense), size)
         # A hidden layer of one or two neurons is worse than none.
         order = (

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.statistics import Statistics, column_statistics
-from edgetrain.model.sparse_spec import INPUT_DEVIATIONS
+from edgetrain.ops.anomaly import INPUT_DEVIATIONS
 
 _PIXEL_COLUMNS = 32
 _STEADY = (

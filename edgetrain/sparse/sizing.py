@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from edgetrain.memory.limits import largest
-from edgetrain.memory.sparse_chip import stored_densely
 from edgetrain.model.schema import MAX_WIDTH
-from edgetrain.model.sparse_spec import Layer, Precision
+from edgetrain.ops.op import Precision
+from edgetrain.ops.weights import Layer
 
 Layers = tuple[Layer, ...]
 Fits = Callable[[Layers], bool]
@@ -56,7 +56,7 @@ class Style(NamedTuple):
             # Few neurons read the last hidden layer, so each must read more of it.
             share = 1 if n == 0 else 2 if n == len(shapes) - 1 else 0.5
             layer = Layer(i, o, o * math.ceil(min(i, share * self.reach * math.sqrt(width))))
-            layers.append(Layer(i, o, i * o) if stored_densely(layer, precision) else layer)
+            layers.append(Layer(i, o, i * o) if layer.stored_densely(precision) else layer)
         return tuple(layers)
 
 

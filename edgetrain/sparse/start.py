@@ -5,12 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
+from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.errors import DataError, OptionError
+from edgetrain.model.heads import HEADS, USUAL_HEADS
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
-from edgetrain.model.sparse_spec import INPUT_DEVIATIONS, RELU, Activation, Layer, Links, SparseSpec
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.activations import RELU, Activation
+from edgetrain.ops.anomaly import INPUT_DEVIATIONS
+from edgetrain.ops.linear import sparse_matrix
+from edgetrain.ops.weights import Layer, Links
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.scaling import Scaling
 
@@ -57,17 +63,13 @@ def _as_two_relus(
 
 def _own_layers(model: Model[SparseSpec]) -> list[Affine]:
     spec, arrays, layers = model.spec, model.arrays, []
-    for n, layer in enumerate(spec.layers):
-        targets, sources, weights = spec.links(arrays, n)
-        unit = 0.5 ** arrays.get(f"layer{n}.shift", np.zeros(layer.outputs)).astype(np.float64)
-        inputs = layer.inputs
-        if n == 0 and spec.selects_columns and not spec.features:
-            sources, inputs = arrays["input.column"][sources], spec.schema.inputs
-        matrix = scipy.sparse.csr_array(
-            (weights * unit[targets], (targets, sources)), (layer.outputs, inputs)
-        )
-        rounded_off = (1 - unit) / 2  # on average, as a shift rounds down
-        layers.append(Affine(matrix, arrays[f"layer{n}.bias"] - rounded_off))
+    for n, node in enumerate(spec.layer_nodes):
+        shape = node.op.layer
+        links, bias = shape.as_float(node.own(arrays))
+        if n == 0 and spec.skips_inputs:
+            links = links._replace(sources=arrays["input.column"][links.sources])
+            shape = replace(shape, inputs=spec.schema.inputs)
+        layers.append(Affine(sparse_matrix(shape, links, np.float64), bias))
     for n in range(len(layers) - 1):
         if spec.activation(n) != RELU:
             layers[n : n + 2] = _as_two_relus(layers[n], layers[n + 1], spec.activation(n))
@@ -81,15 +83,14 @@ def _in_data_units(model: Model[SparseSpec]) -> list[Affine]:
     read = slice(None) if spec.features else arrays.get("input.column", slice(None))
     offset[read], scale[read] = arrays["input.offset"], arrays["input.scale"]
     layers[0] = layers[0].after(scale, -offset * scale)
-    gain = arrays["output.scale"].astype(np.float64)
-    shift = arrays.get("output.offset", np.zeros(1))
-    if spec.head == "anomaly":
+    gain, shift = spec.head_node.op.sum_units(spec.head_node.own(arrays))
+    if spec.head_node.op.copies_inputs:
         deviation, shift = 1 / scale, offset
         if spec.precision == "int8":
             deviation = deviation * 255 / (2 * INPUT_DEVIATIONS)
             shift = offset + INPUT_DEVIATIONS * deviation
-        gain = gain[0] * deviation
-    layers[-1] = layers[-1].then(np.broadcast_to(gain, spec.widths[-1]), shift)
+        gain = gain * deviation
+    layers[-1] = layers[-1].then(gain, shift)
     return layers
 
 
@@ -144,7 +145,7 @@ class Start:
                 values = values[kept] / size[:, None]
             links = _with_links(layer, inputs.std(axis=1), wanted.weights, rng)
             mean = inputs.mean(axis=1)
-            still = np.bincount(links.targets, links.weights * mean[links.sources], wanted.outputs)
+            still = links.times(mean, wanted.outputs)
             result.append((links, layer.bias + layer.matrix @ mean - still))
         return result
 
@@ -152,7 +153,8 @@ class Start:
 def check_suits(model: Model[SparseSpec], data: Schema, options: SparseOptions) -> None:
     own = model.spec.schema
     outputs_suit = data.outputs >= own.outputs if data.classes else data.outputs == own.outputs
-    same_kind = (data.task == "anomaly") == (own.task == "anomaly") and data.window == own.window
+    copies = HEADS[USUAL_HEADS[data.task]].copies_inputs
+    same_kind = copies == model.spec.head_node.op.copies_inputs and data.window == own.window
     if data.inputs != own.inputs or not outputs_suit or not same_kind:
         raise DataError("the data does not have the inputs and outputs of the --init model")
     if options.features or options.preset:

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import math
 import time
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,12 +13,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
+from edgetrain.errors import LimitError
 from edgetrain.memory.limits import Limits
 from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.auto import OutOfTime, Search
-from edgetrain.sparse.deployment import Deployment
+from edgetrain.sparse.deployment import deployments
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.planner import OnChip, Planner
 from edgetrain.sparse.quantize import quantize
@@ -91,24 +93,40 @@ def _settings(recipe: Recipe) -> dict[str, Any]:
     return settings
 
 
+def _first_that_fits(planners: Iterable[Planner]) -> tuple[Planner, Recipe]:
+    """Refuses with what the last, and smallest, would need."""
+    for planner in planners:
+        try:
+            return planner, planner.default()
+        except LimitError as error:
+            refusal = error
+    raise refusal
+
+
 def train(
     data: Dataset,
     options: SparseOptions | None = None,
     limits: Limits | None = None,
     oversight: Oversight | None = None,
     init: Model[SparseSpec] | None = None,
-    on_chip: OnChip | None = None,
+    on_chips: Sequence[OnChip | None] = (None,),
 ) -> TrainingResult:
-    """Trains on all of `data`, from nothing or from `init`. What cannot fit is refused first."""
+    """Trains on all of `data`, from nothing or from `init`. What cannot fit is refused first.
+
+    `on_chips` are the forms, best first, in which the network may go on learning on a chip.
+    """
     options, limits = (options or SparseOptions()).with_preset(len(data)), limits or Limits()
     # What learns on a chip needs RAM that a window might otherwise take.
-    shared = dataclasses.replace(limits, ram=limits.ram // 2) if on_chip and limits.ram else limits
-    deployment = Deployment(data, options, shared, init)
-    planner, scaling = Planner(deployment, options, limits, on_chip), deployment.scaling
-    recipe = planner.default()
+    shared = dataclasses.replace(limits, ram=limits.ram and limits.ram // (1 + any(on_chips)))
+    planner, recipe = _first_that_fits(
+        Planner(deployment, options, limits, on_chip)
+        for deployment in deployments(data, options, shared, init)
+        for on_chip in on_chips
+    )
+    deployment, on_chip, scaling = planner.deployment, planner.on_chip, planner.deployment.scaling
     searching = options.method == "auto" and planner.has_free_shape and options.epochs != 0
     # Validation cannot judge an anomaly model: copying every input, odd or not, would score best.
-    searching &= not deployment.is_anomaly and len(data) >= _LEAST_ROWS_TO_SEARCH
+    searching &= not deployment.autoencoder and len(data) >= _LEAST_ROWS_TO_SEARCH
     identity = {"data": data.fingerprint, "task": data.schema.task, "limits": limits}
     identity |= msgspec.structs.asdict(options) | {"init": init and model_hash(init)}
     identity["trainable"] = on_chip and on_chip(deployment.spec(recipe.spec)).learning

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from edgetrain.data.dataset import Dataset
 from edgetrain.memory.arena import Arena
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import Links, SparseSpec, link_arrays
+from edgetrain.model.sparse_spec import SparseSpec, link_arrays
+from edgetrain.ops.weights import Links
 from edgetrain.sparse import workspace
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.rewiring import rewire, wire, zeta_at
@@ -144,10 +145,9 @@ class Trainer:
         row = 0
         for n, (layer, w) in enumerate(zip(spec.layers, self.wirings, strict=True)):
             targets = np.repeat(np.arange(layer.outputs), np.diff(w.row_start))
-            arrays |= link_arrays(n, layer, Links(targets, w.sources, w.weights))
+            arrays |= link_arrays(n, layer, links := Links(targets, w.sources, w.weights))
             bias = net.parameters[net.bias_at + row :][: layer.outputs]
-            moved = np.bincount(targets, w.weights * added[w.sources], layer.outputs)
-            arrays[f"layer{n}.bias"] = bias + moved
+            arrays[f"layer{n}.bias"] = bias + links.times(added, layer.outputs)
             added = net.parameters[net.floor_at + row :] if net.floor_at else np.zeros_like(bias)
             row += layer.outputs
         types = spec.array_types()

@@ -93,7 +93,7 @@ def test_a_small_ram_limit_merges_samples_and_only_features_that_are_read_are_ex
     assert result["ram_bytes"] <= 300
     assert result["test"]["accuracy"] == 1
     cli("export", "m", "-o", "c")
-    reads = int(Path("c/model.c").read_text().split("inputs->reads = ")[1].split(";")[0])
+    reads = int(Path("c/model.c").read_text().split("inputs.reads = ")[1].split(";")[0])
     assert reads <= 6 < cli.json("info", "m")["layers"][0]["inputs"]
 
 

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from edgetrain.memory.limits import Limits
-from firmware_gen.board import Extras, load_board
+from edgetrain.memory.plan import Extras
+from firmware_gen.board import load_board
 from firmware_gen.fit import board_limits
 from tests.chips import ready_board
 

@@ -11,7 +11,7 @@ from edgetrain.learning.twin import Twin
 from edgetrain.memory.learning_chip import state_bytes
 from edgetrain.model.file import load_model, save_model
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import Activation
+from edgetrain.ops.activations import Activation
 from edgetrain.scoring.evaluate import evaluate
 from tests.chips import ready_board
 from tests.learners import HostLearner, board_learner

@@ -12,8 +12,8 @@ from edgetrain.data.dataset import Dataset
 from edgetrain.data.sources import from_arrays
 from edgetrain.memory.chip import for_chip
 from edgetrain.memory.limits import Limits
-from edgetrain.model.feature_spec import GROUPS
 from edgetrain.model.schema import Window
+from edgetrain.ops.feature_names import GROUPS
 from edgetrain.sparse.inference import Network
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.train import train

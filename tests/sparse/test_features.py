@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from edgetrain.model.feature_spec import KINDS
-from edgetrain.sparse.features import compute_features, stored_samples
+from edgetrain.ops.feature_names import KINDS
+from edgetrain.ops.features import compute_features, stored_samples
 
 RNG = np.random.default_rng(0)
 TIME = np.arange(160)

@@ -1,8 +1,12 @@
 """The int16 arithmetic of et_learn_fixed.c, bit for bit. Whole numbers are held in int64."""
 
+from typing import Literal
+
 import numpy as np
 
-from edgetrain.model.learning_spec import VALUE_ONE
+Arithmetic = Literal["fixed", "float"]  # what a chip learns in
+
+WEIGHT_ONE, BIAS_ONE, VALUE_ONE = 4096, 1024, 256  # how many units of an int16 make 1
 
 _MOST = 2**15 - 1
 

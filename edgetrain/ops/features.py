@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from edgetrain.model.feature_spec import GROUPS, KINDS, KINDS_PER_CHANNEL
+from edgetrain.ops.feature_names import GROUPS, KINDS, KINDS_PER_CHANNEL
+from edgetrain.ops.op import Arrays
 
 SAMPLE_MAX = 32767
 _HANN = np.array([0, 19, 64, 109, 128, 109, 64, 19])  # in 128ths
@@ -88,7 +89,13 @@ def compute_features(samples: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     return result
 
 
-def whole_scaling(offset: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def of_windows(windows: np.ndarray, arrays: Arrays, merge: int) -> np.ndarray:
+    """The features that a model's arrays name, from windows in the data's own units."""
+    samples = stored_samples(windows, arrays["channel.offset"], arrays["channel.scale"], merge)
+    return compute_features(samples, arrays["input.column"])
+
+
+def integer_scaling(offset: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An int8 model's scaling of its features as the chip holds it: the scale in 2^-24ths."""
     whole_offset = np.round(offset.astype(np.float64)).clip(-(2**31) + 1, 2**31 - 1)
     whole_scale = np.round(scale.astype(np.float64) * 2**24).clip(0, 2**32 - 1)
@@ -96,6 +103,6 @@ def whole_scaling(offset: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np
 
 
 def feature_codes(features: np.ndarray, offset: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    whole_offset, whole_scale = whole_scaling(offset, scale)
+    whole_offset, whole_scale = integer_scaling(offset, scale)
     scaled = np.maximum(features - whole_offset, 0).astype(np.uint64) * whole_scale
     return ((np.minimum(scaled, 255 << 24) + (1 << 23)) >> 24).astype(np.uint8)

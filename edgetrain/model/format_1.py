@@ -1,0 +1,30 @@
+"""What the first model format can say. Its readers refuse anything else, so this never changes."""
+
+from typing import Any
+
+import msgspec
+
+from edgetrain.model.model import Spec
+from edgetrain.model.sparse_spec import SparseSpec
+
+_SPARSE = (
+    *("family", "schema", "layers", "head", "precision", "shared_scaling", "features"),
+    *("activations", "learning"),
+)
+_SCHEMA = {"task", "inputs", "columns", "targets", "classes", "categories", "window", "ranges"}
+_HEADS = ("softmax", "sigmoid", "linear", "anomaly", "log-softmax")
+
+
+def as_format_1(spec: Spec) -> Any | None:
+    """The spec as that format writes it, or None if it uses anything newer."""
+    if not isinstance(spec, SparseSpec):
+        return spec
+    fields = msgspec.to_builtins(spec)
+    newer = (field for field in msgspec.structs.fields(spec) if field.name not in _SPARSE)
+    if any(getattr(spec, field.name) != field.default for field in newer):
+        return None
+    if spec.head not in _HEADS or fields["schema"].keys() - _SCHEMA:
+        return None
+    # Each value as it is encoded by itself: sorting the keys of a dict would change the order.
+    kept = msgspec.json.encode({name: fields[name] for name in _SPARSE})
+    return msgspec.Raw(kept)

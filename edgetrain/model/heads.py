@@ -1,0 +1,23 @@
+"""The heads by the names that a model file gives them."""
+
+from typing import Literal
+
+from edgetrain.ops.anomaly import Anomaly
+from edgetrain.ops.head import Head, Logits, LogSoftmax, Quantities, Sigmoid, Softmax
+
+HeadName = Literal["softmax", "sigmoid", "linear", "anomaly", "log-softmax", "logits"]
+
+HEADS: dict[HeadName, type[Head]] = {
+    "softmax": Softmax,
+    "sigmoid": Sigmoid,
+    "linear": Quantities,
+    "anomaly": Anomaly,
+    "log-softmax": LogSoftmax,
+    "logits": Logits,
+}
+# What a network that is trained for a task ends in, unless its loss calls for another.
+USUAL_HEADS: dict[str, HeadName] = {
+    "classify": "softmax",
+    "regress": "linear",
+    "anomaly": "anomaly",
+}

@@ -1,0 +1,138 @@
+"""The last op of a chain: from the last layer's sums to what the model gives."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.ops import activations
+from edgetrain.ops.linear import ACTIVATION_CODE
+from edgetrain.ops.op import (
+    Arrays,
+    ArrayTypes,
+    CCall,
+    Coding,
+    CStruct,
+    Observed,
+    Op,
+    Tensor,
+    Twin,
+    flash_buffers,
+)
+
+
+class Head(Op, frozen=True):
+    """This base multiplies the sums by one scale. model/heads.py lists the kinds."""
+
+    meaning: ClassVar[str] = "class scores"  # what the outputs are, for the C header
+    c_constant: ClassVar[str] = "ET_LOG_SOFTMAX"  # for which the runtime only scales the sums
+    onnx_operator: ClassVar[str] = "Identity"
+    # How a chip learns under it: a constant of the C learner, or None if it cannot.
+    learns_as: ClassVar[str | None] = None
+    lesson: ClassVar[tuple[str, str]] = (", int label", "label, NULL")  # in C: taken, and passed on
+    replay_rows: ClassVar[int] = 8  # for each class, if there is room and the user says nothing
+    copies_inputs: ClassVar[bool] = False  # whether the last layer mirrors the first one's inputs
+
+    width: int  # of the last layer
+    is_fixed_point: bool = False  # the layers are learnt in int16
+
+    @property
+    def input(self) -> Tensor:
+        return Tensor((self.width,), "int16" if self.precision == "int8" else "float32")
+
+    @property
+    def output(self) -> Tensor:
+        return Tensor((self.width,), "float32")
+
+    def array_types(self) -> ArrayTypes:
+        return {"scale": ("float32", (1,))}
+
+    def buffers(self) -> Iterator[Buffer]:
+        return flash_buffers(self.array_types(), "scaling")
+
+    def sums(self, arrays: Arrays, *inputs: np.ndarray) -> np.ndarray:
+        """What it makes its outputs of. With classes, the first largest is the class."""
+        return inputs[0]
+
+    def outputs(self, arrays: Arrays, sums: np.ndarray) -> np.ndarray:
+        return sums.astype(np.float32) * arrays["scale"]
+
+    def twin(self, arrays: Arrays) -> Twin:
+        return lambda *inputs: self.outputs(arrays, self.sums(arrays, *inputs))
+
+    def sum_units(self, arrays: Arrays) -> tuple[np.ndarray, np.ndarray]:
+        """The gain and shift that take each sum to a logit, a quantity or a deviation."""
+        gain = arrays["scale"][: self.width if "offset" in arrays else 1].astype(np.float64)
+        return np.broadcast_to(gain, self.width), arrays.get("offset", np.zeros(1))
+
+    def quantised(
+        self, arrays: Arrays, incoming: Coding, before: Observed, after: Observed
+    ) -> tuple[Arrays, Coding]:
+        scale = (arrays["scale"] * incoming.scale[0]).astype(np.float32)
+        return {**arrays, "scale": scale}, incoming
+
+    def runtime(self) -> tuple[str, ...]:
+        return ("et_convert.c",)
+
+    def c_outputs(self, constant: str | None = None) -> CStruct:
+        fields = {"scale": "$scale", "offset": "$offset", "count": self.width}
+        flags = {"head": constant or self.c_constant, "is_int8": int(self.precision == "int8")}
+        return CStruct("et_outputs", fields | flags)
+
+    def calls(self) -> tuple[CCall, ...]:
+        return (CCall("et_get_outputs", (self.c_outputs(), "$in", "$out")),)
+
+
+class Logits(Head, frozen=True, tag="logits"):
+    """For a classifier that was imported without its softmax, and is to learn."""
+
+    learns_as = "ET_SOFTMAX"
+
+
+class Softmax(Head, frozen=True, tag="softmax"):
+    meaning, onnx_operator = "class probabilities", "Softmax"
+    c_constant = learns_as = "ET_SOFTMAX"
+
+    def outputs(self, arrays: Arrays, sums: np.ndarray) -> np.ndarray:
+        return activations.softmax(super().outputs(arrays, sums))
+
+
+class Sigmoid(Head, frozen=True, tag="sigmoid"):
+    onnx_operator = "Sigmoid"
+    c_constant = learns_as = "ET_SIGMOID"
+
+    def outputs(self, arrays: Arrays, sums: np.ndarray) -> np.ndarray:
+        return activations.sigmoid(super().outputs(arrays, sums))
+
+
+class LogSoftmax(Head, frozen=True, tag="log-softmax"):
+    onnx_operator = "LogSoftmax"
+
+    def __post_init__(self) -> None:
+        if self.precision == "int8":
+            raise ValueError("int8 has no log-softmax")
+
+    def outputs(self, arrays: Arrays, sums: np.ndarray) -> np.ndarray:
+        return activations.log_softmax(super().outputs(arrays, sums))
+
+    def runtime(self) -> tuple[str, ...]:
+        return ("et_activation.c", *super().runtime())
+
+    def calls(self) -> tuple[CCall, ...]:
+        return (*super().calls(), CCall("et_apply_log_softmax", ("$out", self.width)))
+
+    def extras(self) -> tuple[Extras, Extras]:
+        return Extras(), ACTIVATION_CODE
+
+
+class Quantities(Head, frozen=True, tag="quantities"):
+    meaning = "predictions in the targets' units"
+    c_constant = learns_as = "ET_LINEAR"
+    lesson, replay_rows = (", const float *target", "0, target"), 0
+
+    def array_types(self) -> ArrayTypes:
+        return dict.fromkeys(("scale", "offset"), ("float32", (self.width,)))
+
+    def outputs(self, arrays: Arrays, sums: np.ndarray) -> np.ndarray:
+        return super().outputs(arrays, sums) + arrays["offset"]

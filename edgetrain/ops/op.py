@@ -1,0 +1,168 @@
+"""What every op answers about itself, so that no other code needs to know its kind."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from edgetrain.memory.plan import Buffer, Extras
+
+Precision = Literal["float32", "int8"]
+Arrays = Mapping[str, np.ndarray]  # by name; an op sees its own, without the prefix of its place
+ArrayTypes = dict[str, tuple[str, tuple[int, ...]]]  # name -> element type, shape
+Twin = Callable[..., np.ndarray]  # an op in NumPy: from its inputs to its output, [sample, value]
+
+
+class Tensor(NamedTuple):
+    """What passes from one op to the next, for one sample. The last axis changes fastest."""
+
+    shape: tuple[int, ...]
+    dtype: str
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * np.dtype(self.dtype).itemsize
+
+
+class Coding(NamedTuple):
+    """What each whole number in a tensor of an int8 model stands for: code * scale + zero."""
+
+    scale: np.ndarray
+    zero: np.ndarray
+
+
+class Observed(NamedTuple):
+    """Each value of a float32 tensor, over some training rows."""
+
+    peak: np.ndarray  # its largest size
+    mean: np.ndarray
+
+
+class CStruct(NamedTuple):
+    """A C struct that is filled in field by field, and passed by its address."""
+
+    type: str
+    fields: Mapping[str, object]
+
+
+class CCall(NamedTuple):
+    """A call of the C runtime.
+
+    In its texts `$in`, `$in2` and `$out` stand for the op's tensors, and `$name` for the op's
+    buffer of that name, with `_` for a dot. A buffer that the op does not have becomes 0.
+    """
+
+    function: str
+    arguments: tuple[CStruct | str | int, ...]
+
+
+class Op(
+    msgspec.Struct,
+    frozen=True,
+    kw_only=True,
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+    tag_field="op",
+):
+    """A description only: the arrays are the model's. Raises ValueError if it is impossible."""
+
+    precision: Precision = "float32"
+    reads: tuple[int, ...] = (1,)  # how many ops back each of its inputs is made
+
+    @property
+    def dtype(self) -> str:
+        """Of the values between layers."""
+        return "uint8" if self.precision == "int8" else "float32"
+
+    @property
+    def input(self) -> Tensor:
+        raise NotImplementedError
+
+    @property
+    def output(self) -> Tensor:
+        raise NotImplementedError
+
+    def array_types(self) -> ArrayTypes:
+        """What the model file holds for it."""
+        return {}
+
+    def check(self, arrays: Arrays) -> None:
+        """Raises ValueError for a value that would lead numba or C out of bounds."""
+
+    def buffers(self) -> Iterator[Buffer]:
+        """Its tables in flash, and any RAM that it keeps from one call to the next."""
+        return iter(())
+
+    def tables(self, arrays: Arrays) -> Arrays:
+        """The contents of its buffers in flash."""
+        return arrays
+
+    def twin(self, arrays: Arrays) -> Twin:
+        """For int8, the C runtime's arithmetic bit for bit."""
+        raise NotImplementedError
+
+    def quantised(
+        self, arrays: Arrays, incoming: Coding, before: Observed, after: Observed
+    ) -> tuple[Arrays, Coding]:
+        """Its int8 arrays, from its float32 ones. `before` is its input, and `after` its output."""
+        return arrays, incoming
+
+    def runtime(self) -> tuple[str, ...]:
+        """The files of firmware_gen/runtime that its calls need."""
+        return ()
+
+    def calls(self) -> tuple[CCall, ...]:
+        return ()
+
+    def extras(self) -> tuple[Extras, Extras]:
+        """The most code and stack on any board: for each use of it, and once for its runtime."""
+        return Extras(), Extras()
+
+
+class Front(Op, frozen=True, kw_only=True):
+    """The first op of a chain. Its input is in the data's own units, and arrives in pieces.
+
+    The calls that take it in return a status, and have `index` and `value` or `input` at hand.
+    """
+
+    reads: tuple[int, ...] = ()
+
+    def put(self) -> CCall:
+        """Takes the float `value` of input `index`; in a stream, of channel `index`."""
+        raise NotImplementedError
+
+    def put_all(self) -> CCall | None:
+        """Takes a whole row of floats, `input`. None for a stream."""
+        return None
+
+    def put_codes(self) -> CCall | None:
+        """Takes whole numbers: a row, `input`, or in a stream one `value`. None if a row of
+        codes is its output as it stands."""
+        return None
+
+    def reset(self) -> CCall | None:
+        """Forgets the samples so far. None unless it takes a stream."""
+        return None
+
+    def scalings(self, arrays: Arrays) -> dict[int, tuple[np.generic, np.generic] | None]:
+        """For each channel that it reads: the offset and scale that make its code, if it has
+        its own."""
+        raise NotImplementedError
+
+    def probes(self, arrays: Arrays) -> np.ndarray:
+        """A few made-up inputs that span its range, to measure stack and speed with."""
+        raise NotImplementedError
+
+
+def flash_buffers(types: ArrayTypes, purpose: str) -> Iterator[Buffer]:
+    return (Buffer(name, dtype, shape, "flash", purpose) for name, (dtype, shape) in types.items())
+
+
+def is_rising_below(values: np.ndarray, end: int) -> bool:
+    return bool((values[1:] > values[:-1]).all() and (values < end).all())

@@ -1,0 +1,96 @@
+"""The front of a model of rows: it picks the columns that are read, and scales them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgetrain.memory.plan import Buffer
+from edgetrain.ops.op import (
+    Arrays,
+    ArrayTypes,
+    CCall,
+    CStruct,
+    Front,
+    Tensor,
+    Twin,
+    flash_buffers,
+    is_rising_below,
+)
+
+
+@np.errstate(over="ignore")
+def scaled(values: np.ndarray, offset: np.ndarray, scale: np.ndarray, dtype: str) -> np.ndarray:
+    """(value - offset) * scale: as float32, or rounded to a code of 0 to 255."""
+    values = (values.astype(np.float32) - offset) * scale
+    return values if dtype == "float32" else np.clip(values + np.float32(0.5), 0, 255).astype(dtype)
+
+
+def unscaled(values: np.ndarray, offset: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    return (values / np.where(scale == 0, 1, scale) + offset).astype(np.float32)
+
+
+class Scale(Front, frozen=True, tag="scale"):
+    columns: int  # that there are to choose from
+    width: int  # how many of them are read; `input.column` lists them, unless all are
+    is_shared: bool = False  # one offset and scale serve all, as suits pixels
+
+    @property
+    def input(self) -> Tensor:
+        return Tensor((self.columns,), "float32")
+
+    @property
+    def output(self) -> Tensor:
+        return Tensor((self.width,), self.dtype)
+
+    def array_types(self) -> ArrayTypes:
+        scaling = ("float32", (1 if self.is_shared else self.width,))
+        chosen = {"input.column": ("uint16", (self.width,))} if self.width < self.columns else {}
+        return {**chosen, "input.offset": scaling, "input.scale": scaling}
+
+    def check(self, arrays: Arrays) -> None:
+        if not is_rising_below(self._read(arrays), self.columns):
+            raise ValueError("input.column is out of order or range")
+
+    def _read(self, arrays: Arrays) -> np.ndarray:
+        return arrays.get("input.column", np.arange(self.width))
+
+    def buffers(self) -> Iterator[Buffer]:
+        return flash_buffers(self.array_types(), "scaling")
+
+    def twin(self, arrays: Arrays) -> Twin:
+        read = arrays.get("input.column", slice(None))
+        offset, scale = arrays["input.offset"], arrays["input.scale"]
+        return lambda x: scaled(x[:, read], offset, scale, self.dtype)
+
+    def runtime(self) -> tuple[str, ...]:
+        return ("et_convert.c",)
+
+    def c_inputs(self) -> CStruct:
+        tables = {part: f"$input_{part}" for part in ("column", "offset", "scale")}
+        flags = {"is_shared": int(self.is_shared), "is_int8": int(self.precision == "int8")}
+        return CStruct("et_inputs", {**tables, "reads": self.width, **flags})
+
+    def put(self) -> CCall:
+        return CCall("et_set_input", (self.c_inputs(), "index", "value", "$out"))
+
+    def put_all(self) -> CCall | None:
+        return CCall("et_set_inputs", (self.c_inputs(), "input", "$out"))
+
+    def put_codes(self) -> CCall | None:
+        selecting = CCall("et_int8_select", ("$input_column", self.width, "input", "$out"))
+        return selecting if self.width < self.columns else None
+
+    def scalings(self, arrays: Arrays) -> dict[int, tuple[np.generic, np.generic] | None]:
+        if self.is_shared or self.precision == "float32":
+            return dict.fromkeys(self._read(arrays).tolist())
+        pairs = zip(arrays["input.offset"], arrays["input.scale"], strict=True)
+        return dict(zip(self._read(arrays).tolist(), pairs, strict=True))
+
+    def probes(self, arrays: Arrays) -> np.ndarray:
+        low, high = (0, 255) if self.precision == "int8" else (-1, 1)
+        values = np.random.default_rng(0).uniform(low, high, (2, self.width))
+        rows = np.zeros((2, self.columns), np.float32)
+        rows[:, self._read(arrays)] = unscaled(
+            values, arrays["input.offset"], arrays["input.scale"]
+        )
+        return rows

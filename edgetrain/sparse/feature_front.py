@@ -1,0 +1,69 @@
+"""Choosing the features of a window and their scaling, and computing them for the trainer."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from edgetrain.data.dataset import Dataset
+from edgetrain.errors import DataError
+from edgetrain.model.model import Model
+from edgetrain.model.schema import MAX_WIDTH, Schema
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops import features
+from edgetrain.ops.feature_names import KINDS_PER_CHANNEL, Features, feature_numbers
+from edgetrain.ops.op import Arrays, Precision
+
+_SAMPLE_HEADROOM = 4  # times the range that training saw
+_LEAST_STORED = 16  # samples of a window, after merging
+_ARRAYS = ("channel.offset", "channel.scale", "input.column")
+
+
+class FeatureFront(NamedTuple):
+    features: Features
+    arrays: Arrays
+
+    def of(self, data: Dataset) -> Dataset:
+        """With each window's features in its place, as a plain row."""
+        schema, width = data.schema, len(self.arrays["input.column"])
+        x = data.x.mapped(
+            np.float32, width, lambda x: features.of_windows(x, self.arrays, self.features.merge)
+        )
+        plain = Schema(schema.task, width, targets=schema.targets, classes=schema.classes)
+        return replace(data, schema=plain, x=x)
+
+
+def kept_from(model: Model[SparseSpec]) -> FeatureFront:
+    assert model.spec.features
+    return FeatureFront(model.spec.features, {name: model.arrays[name] for name in _ARRAYS})
+
+
+def usual_groups(data: Dataset) -> tuple[str, ...]:
+    # The shape of a window says something only if each is a whole take, and so lines up.
+    first = data.groups.read(0, 100) if data.groups else np.zeros(0)
+    return ("stats", "bands", "octaves", *["raw"] * (2 * len(np.unique(first)) > len(first)))
+
+
+def choices(
+    schema: Schema, groups: tuple[str, ...], precision: Precision, ram: int | None
+) -> list[FeatureFront]:
+    """One for each number of samples that can be added up into one, to save RAM. The first is
+    the least that leaves a small network room in `ram`."""
+    assert schema.window
+    if schema.channels * KINDS_PER_CHANNEL > MAX_WIDTH:
+        raise DataError(f"windows can have {MAX_WIDTH // KINDS_PER_CHANNEL} channels; give fewer")
+    length, numbers = schema.window.length, feature_numbers(schema.channels, groups)
+    network_bytes = 2 * (len(numbers) + 16) * np.dtype(precision).itemsize
+    room = math.inf if ram is None else ram - network_bytes
+    merges = [n for n in range(1, max(1, length // _LEAST_STORED) + 1) if not schema.window.hop % n]
+    low, high = np.array(schema.ranges)[:, :2].T
+    half_range = _SAMPLE_HEADROOM * np.where(high - low > 1e-30, high - low, 2) / 2
+
+    def front(merge: int) -> FeatureFront:
+        scaling = np.array([(low + high) / 2, features.SAMPLE_MAX // merge / half_range], "f4")
+        arrays = (*scaling, np.array(numbers, np.uint16))
+        return FeatureFront(Features(merge), dict(zip(_ARRAYS, arrays, strict=True)))
+
+    fitting = [n for n in merges if 2 * schema.channels * (length // n) <= room]
+    return list(map(front, fitting or merges[-1:]))
