@@ -13,7 +13,6 @@ def runtime(spec: SparseSpec) -> list[str]:
     return ["et_storage.h", "et_storage.c"] if spec.learning else []
 
 
-
 def _offsets(spec: SparseSpec) -> dict[str, int]:
     return {part.name: part.offset for part in state_layout(spec).buffers}
 

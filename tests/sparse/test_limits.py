@@ -111,3 +111,14 @@ def test_training_and_rewiring_allocate_nothing():
     (few_arrays, _), (many_arrays, python_peak) = allocations(1), allocations(1000)
     assert many_arrays == few_arrays
     assert python_peak < 10_000  # a few Python objects; the layer has 30,000 weights
+
+
+@pytest.mark.parametrize("learning", [[], ["--trainable", "all"], ["--trainable", "last"]])
+@pytest.mark.parametrize("hidden", [8, 300])
+def test_the_ram_that_a_refusal_names_fits_a_window_model(cli, learning, hidden):
+    signal = np.random.default_rng(0).normal(size=(1200, 3))
+    np.savetxt("s.csv", np.c_[signal, np.arange(1200) // 300 % 2], "%.3f", ",", header="a,b,c,y")
+    command = "train", "s.csv", "--window", 96, "--hidden", hidden, "--epochs", 0, "-o", "m"
+    command += ("--precision", "int8", *learning)
+    named = int(cli.error(*command, "--ram", 100).split("--ram ")[1])
+    assert cli.json(*command, "--ram", named)["ram_bytes"] <= named
