@@ -18,9 +18,9 @@ from edgetrain.data.sources import read_data
 from edgetrain.memory.limits import Limits
 from edgetrain.report.sizes import size_facts
 from edgetrain.scoring.evaluate import evaluate
-from edgetrain.sparse import auto
 from edgetrain.sparse.options import SparseOptions
-from edgetrain.sparse.sizing import Style
+from edgetrain.sparse.planning import auto
+from edgetrain.sparse.planning.sizing import Style
 from edgetrain.sparse.train import train
 
 PAPERS_BEST = 88.2

@@ -17,17 +17,17 @@ from emlearn.net import c_generate_net_loadable
 from msgspec.structs import replace
 from onnx import TensorProto, helper, numpy_helper, save
 
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from edgetrain.model.model import Model
 from edgetrain.report.sections import cells
 from edgetrain.report.terminal import print_table
 from firmware_gen.board import Board, load_board
-from firmware_gen.elf import read_elf
-from firmware_gen.export import export_c
+from firmware_gen.building.elf import read_elf
+from firmware_gen.building.tools import run_tool
 from firmware_gen.project import ELF, built
-from firmware_gen.sparse import tables
-from firmware_gen.tools import run_tool
-from firmware_gen.verify import verify_built
+from firmware_gen.running.verify import verify_built
+from firmware_gen.writing.export import export_c
+from firmware_gen.writing.sparse import tables
 from tests.random_models import random_model
 
 WIDTHS = (784, 100, 100, 10)

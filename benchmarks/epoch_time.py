@@ -19,9 +19,9 @@ from benchmarks import peer_trainers
 from benchmarks.published_data import FASHION_MNIST
 from edgetrain.data.sources import from_arrays, read_data
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.sparse.planning.sizing import layers_by_count
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.scaling import fit_scaling
-from edgetrain.sparse.sizing import layers_by_count
 from edgetrain.sparse.trainer import Trainer
 
 WIDTHS, WEIGHTS = (784, 1000, 1000, 1000, 10), 125_680

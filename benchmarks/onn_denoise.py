@@ -23,9 +23,9 @@ from edgetrain.model.file import load_model
 from edgetrain.onn.inference import Predictor
 from edgetrain.report.terminal import print_table
 from firmware_gen.board import load_board
-from firmware_gen.devices import device_for
-from firmware_gen.onn import run_picture
-from firmware_gen.verify import mean_cost
+from firmware_gen.running.devices import device_for
+from firmware_gen.running.verify import mean_cost
+from firmware_gen.writing.onn import run_picture
 
 BOARD, PICTURES_ON_BOARD = "mps2-an386", 5
 

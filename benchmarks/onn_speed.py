@@ -20,11 +20,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from edgetrain.layout.onn_maps import map_buffers
 from edgetrain.memory.arena import CACHE_LINE, Arena
-from edgetrain.memory.onn_maps import map_buffers
 from edgetrain.memory.plan import lay_out
 from edgetrain.model.onn_spec import OnnLayer, OnnSpec, operators
-from edgetrain.onn.network import Network, named_arrays
+from edgetrain.onn.network import OnnNetwork, named_arrays
 from edgetrain.onn.options import PUBLISHED_CONSTANTS as K
 from edgetrain.report.terminal import print_table
 from edgetrain.training.optimizer import optimizer_buffers, optimizer_in, update
@@ -64,7 +64,7 @@ def steps_for(number: int) -> tuple[Step, Step, int]:
     spec, rng = reference_network(number), np.random.default_rng(0)
     buffers = [*optimizer_buffers("sgd", spec.weights), *map_buffers(spec, SIDE, SIDE, True)]
     arena = Arena(lay_out(buffers, CACHE_LINE))
-    network = Network(spec, arena, SIDE, SIDE, learning=True)
+    network = OnnNetwork(spec, arena, SIDE, SIDE, learning=True)
     optimizer = optimizer_in(arena, spec.weights, momentum=0)
     # Weights small enough for chirp not to magnify rounding, so that the sides can be compared.
     arena["parameters"][:] = rng.uniform(-1, 1, spec.weights) * (1e-5 if number == 6 else 2e-3)

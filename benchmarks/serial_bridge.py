@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.command_line import run
 from edgetrain.sparse.inference import Network
 from firmware_gen.board import load_board
-from firmware_gen.devices import connect
 from firmware_gen.project import built
+from firmware_gen.running.devices import connect
 from tests.random_models import random_model
 from tests.serial_lines import BadLine, Cable, scripted
 

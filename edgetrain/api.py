@@ -33,9 +33,9 @@ from edgetrain.sparse.options import SparseOptions
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.runner import Runner
 from edgetrain.training.supervisor import Oversight
-from firmware_gen import onn, sparse
 from firmware_gen.board import Board
 from firmware_gen.fit import board_limits, with_learning
+from firmware_gen.writing import onn, sparse
 
 _MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when no hidden layers are given
 

@@ -9,12 +9,15 @@ import numpy as np
 from edgetrain import arguments
 from edgetrain.bridge.device import Device
 from edgetrain.errors import DataError
+from edgetrain.learning import teaching
 from edgetrain.public_rules import a_board, a_model
-from firmware_gen import devices, export, flasher, project, teaching
+from firmware_gen import project
 from firmware_gen.board import board_names as board_names
 from firmware_gen.board import load_board as _load_board
 from firmware_gen.footprint import footprint as _footprint
-from firmware_gen.verify import verify as _verify
+from firmware_gen.running import devices, flasher
+from firmware_gen.running.verify import verify as _verify
+from firmware_gen.writing import export
 
 
 def _samples(value: Any) -> Iterable[np.ndarray]:

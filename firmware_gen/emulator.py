@@ -19,11 +19,11 @@ from pathlib import Path
 from edgetrain.bridge.device import StackOverflowError
 from edgetrain.errors import EdgetrainError, OptionError
 from firmware_gen.board import Board, Qemu, Rp2040js, Simavr
-from firmware_gen.compile_cache import cached_objects
-from firmware_gen.elf import avr_variables_end
+from firmware_gen.building.compile_cache import cached_objects
+from firmware_gen.building.elf import avr_variables_end
+from firmware_gen.building.tools import MissingToolError, require_tool, run_tool, telling_line
 from firmware_gen.project import ELF
 from firmware_gen.text import PACKAGE
-from firmware_gen.tools import MissingToolError, require_tool, run_tool, telling_line
 
 _RUNNERS = PACKAGE / "emulators"
 _RP2040JS = Path(sys.prefix, "node_modules", "rp2040js")

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 
 from edgetrain.errors import LimitError
-from edgetrain.memory.chip import for_chip
-from edgetrain.memory.learning_chip import SLOT_OVERHEAD, least_scratch_bytes, state_bytes
+from edgetrain.layout.chip import for_chip
+from edgetrain.layout.learning import SLOT_OVERHEAD, least_scratch_bytes, state_bytes
 from edgetrain.memory.limits import Limits
 from edgetrain.memory.plan import Extras
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from firmware_gen.board import Board
-from firmware_gen.families import family_of
+from firmware_gen.writing.families import family_of
 
 # The most on any board, with the compilers of Debian 12 or 13. The code includes messages and
 # storage, and the stack an interrupt at the deepest call.

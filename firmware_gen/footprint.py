@@ -6,18 +6,18 @@ from pathlib import Path
 
 import numpy as np
 
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from edgetrain.memory.plan import MemoryPlan, Region
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, board_names, load_board
-from firmware_gen.devices import emulated_device
-from firmware_gen.elf import read_elf
-from firmware_gen.families import family_of
+from firmware_gen.building.elf import read_elf
+from firmware_gen.building.tools import MissingToolError
 from firmware_gen.fit import Saving, Sizes, predict_sizes, refusal, saving
 from firmware_gen.project import ELF, built
-from firmware_gen.tables import ARENA, symbols
-from firmware_gen.tools import MissingToolError
-from firmware_gen.verify import Cost, mean_cost
+from firmware_gen.running.devices import emulated_device
+from firmware_gen.running.verify import Cost, mean_cost
+from firmware_gen.writing.families import family_of
+from firmware_gen.writing.tables import ARENA, symbols
 
 _log = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from firmware_gen.board import Board, Programmer, Qemu, Rp2040js, Simavr
+from firmware_gen.building.tools import MissingToolError
 from firmware_gen.emulator import require_emulator
-from firmware_gen.flasher import require_flasher
 from firmware_gen.project import require_compiler
-from firmware_gen.tools import MissingToolError
+from firmware_gen.running.flasher import require_flasher
 
 
 def _programs(board: Board) -> dict[str, Callable[[Board], object]]:

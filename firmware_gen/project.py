@@ -10,13 +10,13 @@ from edgetrain.errors import EdgetrainError, LimitError, OptionError
 from edgetrain.files import write_file
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Build
-from firmware_gen.compile_cache import cached_objects
-from firmware_gen.export import STORAGE_DRIVER, c_files
+from firmware_gen.building.compile_cache import cached_objects
+from firmware_gen.building.serial_app import app_files
+from firmware_gen.building.tools import require_tool, run_tool
 from firmware_gen.fit import fitted_once, refusal
-from firmware_gen.serial_app import app_files
-from firmware_gen.source_folder import is_generated, write_sources
 from firmware_gen.text import render
-from firmware_gen.tools import require_tool, run_tool
+from firmware_gen.writing.export import STORAGE_DRIVER, c_files
+from firmware_gen.writing.source_folder import is_generated, write_sources
 
 ELF = "firmware.elf"
 _FLAGS = "-std=c99 -O2 -Wall -Wextra -ffp-contract=off -ffunction-sections -fdata-sections"

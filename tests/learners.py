@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import serial
 
-from edgetrain.learning.twin import Lesson
-from edgetrain.memory.learning_chip import state_bytes
+from edgetrain.layout.learning import state_bytes
+from edgetrain.learning.twin import LessonResult
 from firmware_gen.emulator import emulated
-from firmware_gen.export import c_files
 from firmware_gen.project import project_files
 from firmware_gen.text import shipped
+from firmware_gen.writing.export import c_files
 from tests.chips import run
 
 _DRIVER = Path(__file__).parent / "parity" / "learn_driver.c"
@@ -44,7 +44,7 @@ class HostLearner:
         targets = _floats(target) if len(target) else None
         last = targets if self._schema.task == "regress" else int(label)
         result = self.c.model_learn(_floats(sample), last)
-        return Lesson(result, self.c.model_loss())
+        return LessonResult(result, self.c.model_loss())
 
     def predict(self, sample):
         outputs = np.zeros(self._schema.outputs, np.float32)
@@ -82,7 +82,7 @@ class BoardLearner:
         values = np.append(sample, np.resize(target, self._outputs)).astype("<f4")
         _, result, loss, ticks = self._call(b"L" + values.tobytes() + struct.pack("<h", label))
         self.ticks.append(ticks)
-        return Lesson(result, loss)
+        return LessonResult(result, loss)
 
     def predict(self, sample):
         outputs, result, *_ = self._call(b"P" + sample.astype("<f4").tobytes(), 4 * self._outputs)

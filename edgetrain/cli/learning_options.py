@@ -52,7 +52,7 @@ def as_asked(model: Model, board: Board | None, given: Mapping[str, Any]) -> Mod
     from edgetrain.learning.shape import require_learnable
     from edgetrain.memory.limits import Limits
     from firmware_gen.fit import board_limits, with_learning
-    from firmware_gen.sparse import firmware_extras
+    from firmware_gen.writing.sparse import firmware_extras
 
     if not (options := chosen_learning(given)):
         return model

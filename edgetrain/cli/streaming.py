@@ -14,18 +14,18 @@ from edgetrain.data.sources import read_data, read_training_data
 from edgetrain.data.split import split
 from edgetrain.diagnosis.checks import warn_before_training
 from edgetrain.errors import OptionError
+from edgetrain.learning import teaching
 from edgetrain.learning.state import trainable_spec
+from edgetrain.learning.stream import score_on
 from edgetrain.model.file import load_model, save_model
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.report.footprint import where
 from edgetrain.report.monitor import status_line
 from edgetrain.report.scores import score_fields, warn_of_weakness
-from firmware_gen import teaching
 from firmware_gen.board import Board, board_names, load_board
-from firmware_gen.devices import device_for
-from firmware_gen.stream import score_on
-from firmware_gen.verify import mean_cost
+from firmware_gen.running.devices import device_for
+from firmware_gen.running.verify import mean_cost
 
 Result = tuple[dict[str, Any], dict[str, str]]
 

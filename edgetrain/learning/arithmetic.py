@@ -11,7 +11,7 @@ _F = np.float32
 
 class Floats:
     total: type = _F
-    too_loud = 128.0
+    overflow = 128.0
 
     def from_float(self, values: np.ndarray) -> np.ndarray:
         return values
@@ -43,7 +43,7 @@ class Floats:
 
 class Fixed(Floats):
     total = np.int64
-    too_loud = 32767 / VALUE_ONE
+    overflow = 32767 / VALUE_ONE
 
     def from_float(self, values: np.ndarray) -> np.ndarray:
         return fixed_point.from_float(values)

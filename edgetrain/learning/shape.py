@@ -7,8 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from edgetrain.errors import OptionError
+from edgetrain.layout.learning import learning_chip_plan
 from edgetrain.learning.options import LearningOptions
-from edgetrain.memory.learning_chip import learning_chip_plan
 from edgetrain.memory.limits import Limits, Usage, largest
 from edgetrain.model.heads import HEADS, USUAL_HEADS
 from edgetrain.model.learning_spec import RATE_ONE, Learning

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from edgetrain.errors import ModelError
-from edgetrain.memory.learning_chip import state_bytes, state_layout
+from edgetrain.layout.learning import state_bytes, state_layout
 from edgetrain.model.chain import Node
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec

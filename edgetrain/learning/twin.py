@@ -31,7 +31,7 @@ _REPLAYS = 2
 _LOUD = 8
 
 
-class Lesson(NamedTuple):
+class LessonResult(NamedTuple):
     result: int  # the class predicted beforehand, 0 for other tasks, or a negative ET_ERROR
     loss: float = math.nan
 
@@ -69,24 +69,24 @@ class Twin:
     def model(self) -> Model[SparseSpec]:
         return with_chip_state(self._model, self.state())
 
-    def learn(self, sample: ArrayLike, label: int = 0, target: ArrayLike = ()) -> Lesson:
+    def learn(self, sample: ArrayLike, label: int = 0, target: ArrayLike = ()) -> LessonResult:
         """`sample` and a regression's `target` are in the data's own units."""
         x = np.asarray(sample, _F).reshape(1, -1)
         schema, targets = self._spec.schema, np.asarray(target, _F).ravel()
         if x.size != schema.inputs:
             raise DataError(f"the model takes {schema.inputs} values, not {x.size}")
         if not np.isfinite(x).all():
-            return Lesson(ERROR_NOT_FINITE)
+            return LessonResult(ERROR_NOT_FINITE)
         lacks_target = self._head.learns_as == "ET_LINEAR" and len(targets) != schema.outputs
         if lacks_target or not 0 <= label < self._classes:
-            return Lesson(ERROR_LABEL)
+            return LessonResult(ERROR_LABEL)
         with np.errstate(all="ignore"):  # what overflows is refused
             inputs = self._numbers.from_float(learnt_inputs(self._network, x)[0])
-            result, miss = self._descend(inputs, label, targets)
+            result, residual = self._descend(inputs, label, targets)
         if result < 0:
-            return Lesson(result)
+            return LessonResult(result)
         if self._head.copies_inputs:
-            self._follow_threshold(miss)
+            self._follow_threshold(residual)
         if self._learning.replay_rows:
             self._remember(inputs, label)
             for turn in range(_REPLAYS):
@@ -95,8 +95,8 @@ class Twin:
             self._rewire()
         self._views["learning.steps"][0] = self._steps + 1 if self._steps < _MASK else 2**31
         if self._spec.schema.classes:
-            return Lesson(result, -math.log(miss))
-        return Lesson(result, miss / self._spec.widths[-1])
+            return LessonResult(result, -math.log(residual))
+        return LessonResult(result, residual / self._spec.widths[-1])
 
     @property
     def _steps(self) -> int:
@@ -142,29 +142,32 @@ class Twin:
         numbers = self._numbers
         *levels, last = self._forward(inputs)
         sums, peak = numbers.to_float(last), np.abs(numbers.to_float(np.concatenate(levels))).max()
-        if not peak < numbers.too_loud:
+        if not peak < numbers.overflow:
             return ERROR_RANGE, 0
         result = int(sums.argmax()) if self._spec.schema.classes else 0
         scale, is_softmax = self._model.arrays["output.scale"], self._head.learns_as == "ET_SOFTMAX"
         if is_softmax and isinstance(numbers, Fixed):
-            errors, miss = fixed_softmax_errors(last, scale[0], label)
+            errors, residual = fixed_softmax_errors(last, scale[0], label)
         elif self._spec.schema.classes:
             outputs = (softmax if is_softmax else sigmoid)(sums[None] * scale)[0]
-            errors, miss = (
+            errors, residual = (
                 numbers.error_sums(outputs - (np.arange(len(sums)) == label)),
                 outputs[label],
             )
         else:
             errors = self._misses(sums, inputs, target)
-            if (wild := np.flatnonzero(~(np.abs(errors) < 128))).size:
-                is_finite = self._head.copies_inputs or np.isfinite(target[wild[0]])
+            if (overflowed := np.flatnonzero(~(np.abs(errors) < 128))).size:
+                is_finite = self._head.copies_inputs or np.isfinite(target[overflowed[0]])
                 return ERROR_RANGE if is_finite else ERROR_NOT_FINITE, 0
-            errors, miss = numbers.error_sums(errors.clip(-2, 2)), (errors * errors).cumsum()[-1]
+            errors, residual = (
+                numbers.error_sums(errors.clip(-2, 2)),
+                (errors * errors).cumsum()[-1],
+            )
         rate, size = self._rate(), _LOUD
         while size <= peak:
             rate, size = (rate + 3) // 4, 2 * size
         self._backward(levels, errors, rate, self._draw() & 0xFFFF)
-        return result, float(miss)
+        return result, float(residual)
 
     def _backward(self, levels: list[np.ndarray], sums: np.ndarray, rate: int, dither: int) -> None:
         numbers = self._numbers

@@ -5,10 +5,11 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
+from edgetrain.ops.weights import MAX_WIDTH
+
 Task = Literal["classify", "regress", "anomaly"]
 Categories = tuple[tuple[str, tuple[str, ...]], ...]  # a text column's name, and its values
 
-MAX_WIDTH = 65_535  # neurons are numbered in 16 bits, and so many int8 products fit in an int32
 MAX_CLASSES = 1_000
 
 

@@ -11,12 +11,12 @@ import msgspec
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.pictures.paired import Pair
 from edgetrain.errors import DataError, OptionError
+from edgetrain.layout.onn import onn_chip_plan
 from edgetrain.memory.limits import Limits, Usage, largest
-from edgetrain.memory.onn_chip import onn_chip_plan
 from edgetrain.model.onn_spec import Constants, OnnLayer, OnnSpec, Resample
 from edgetrain.onn import framing
 from edgetrain.onn.options import PUBLISHED_CONSTANTS, OnnOptions
-from edgetrain.onn.trainer import Lesson, training_plan
+from edgetrain.onn.trainer import TrainingPlan, training_plan
 
 PAPER: dict[str, Any] = {
     "hidden": (12, 12),
@@ -54,7 +54,7 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Design:
     spec: OnnSpec
-    lesson: Lesson
+    lesson: TrainingPlan
 
     def patches(self, pairs: Sequence[Pair]) -> Dataset:
         return framing.patches(self.spec, pairs, self.lesson.patch, self.lesson.seed)
@@ -141,7 +141,7 @@ class _Designer:
         o, spec = self.options, self.spec(width)
         assert o.optimizer
         usual_epochs = math.ceil(min(MOST_EPOCHS, PIXELS_TO_SEE / self.pixels))
-        lesson = Lesson(
+        lesson = TrainingPlan(
             patch=(min(patch, self.height), min(patch, self.width)),
             epochs=usual_epochs if o.epochs is None else o.epochs,
             batch_size=o.batch_size,

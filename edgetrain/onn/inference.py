@@ -8,13 +8,13 @@ from itertools import product
 import numpy as np
 
 from edgetrain.data.pictures.paired import Pair
+from edgetrain.layout.onn_maps import map_buffers
 from edgetrain.memory.arena import CACHE_LINE, Arena
-from edgetrain.memory.onn_maps import map_buffers
 from edgetrain.memory.plan import Buffer, lay_out
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.onn.framing import cut, levels, require_suitable
-from edgetrain.onn.network import Network
+from edgetrain.onn.network import OnnNetwork
 
 TILE = 96  # a multiple of every network's period, which is at most 8
 _LEAST_ERROR = 1e-12  # keeps the score of a perfect output finite
@@ -27,16 +27,16 @@ class Predictor:
 
     def __init__(self, model: Model[OnnSpec]) -> None:
         self.model, self.spec = model, model.spec
-        self._network: Network | None = None
+        self._network: OnnNetwork | None = None
 
-    def _network_for(self, height: int, width: int) -> Network:
+    def _network_for(self, height: int, width: int) -> OnnNetwork:
         if self._network is None or self._network.output.shape[1:] != (height, width):
             parameters = Buffer(
                 "parameters", "float32", (self.spec.weights,), "training", "weights"
             )
             buffers = [parameters, *map_buffers(self.spec, height, width, learning=False)]
             arena = Arena(lay_out(buffers, CACHE_LINE))
-            self._network = Network(self.spec, arena, height, width, learning=False)
+            self._network = OnnNetwork(self.spec, arena, height, width, learning=False)
             for name, array in self._network.arrays.items():
                 array[:] = self.model.arrays[name]
         return self._network

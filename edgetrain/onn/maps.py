@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgetrain.memory.onn_maps import BLOCK, Grid
+from edgetrain.layout.onn_maps import BLOCK, Grid
 from edgetrain.model.onn_spec import LIMITER_PEAK
 from edgetrain.onn.nodal import tanh
 from edgetrain.onn.sum_pool import WIDE
@@ -52,10 +52,10 @@ def activate_backward(
     scale: np.ndarray,
     bias_gradient: np.ndarray,
     slope: np.ndarray,
-    blame: np.ndarray,
-    blame_grid: Grid,
+    input_gradient: np.ndarray,
+    gradient_grid: Grid,
 ) -> None:
-    """Replaces activations by deltas, given the loss's derivative for each in `blame`."""
+    """Replaces activations by deltas, given the loss's derivative for each in `input_gradient`."""
     for m in range(grid.maps):
         gathered = splat(0, WIDE)
         for row in range(grid.rows):
@@ -65,7 +65,7 @@ def activate_backward(
                 steepness = 1 - a * a
                 if item(slope, m):
                     steepness = where_greater(steepness, 0, item(slope, m), 0)
-                delta = steepness * load(blame, _row(blame_grid, m, row) + column, WIDE)
+                delta = steepness * load(input_gradient, _row(gradient_grid, m, row) + column, WIDE)
                 delta = where_greater(grid.columns - column, ramp(WIDE), delta, 0)
                 gathered = gathered + delta
                 store(sums, at, delta * item(scale, m))
@@ -97,16 +97,16 @@ def shrink(source: np.ndarray, grid: Grid, target: np.ndarray, to: Grid) -> None
 
 @kernel
 def shrink_backward(
-    source: np.ndarray, grid: Grid, blame: np.ndarray, to: Grid, spread: np.ndarray
+    source: np.ndarray, grid: Grid, input_gradient: np.ndarray, to: Grid, spread: np.ndarray
 ) -> None:
-    """Hands each pixel's `blame` to the first of its four sources that won, in `spread`."""
+    """Hands each pixel's gradient to the first of its four sources that won, in `spread`."""
     zero = np.float32(0)
     for m in range(grid.maps):
         for row in range(to.rows):
             at, given = _row(grid, m, 2 * row), _row(to, m, row)
             upper, lower = spread[at:], spread[at + grid.stride :]
             for column in range(to.columns):
-                p, share = at + 2 * column, item(blame, given + column)
+                p, share = at + 2 * column, item(input_gradient, given + column)
                 a, b = item(source, p), item(source, p + 1)
                 c, d = item(source, p + grid.stride), item(source, p + grid.stride + 1)
                 top = share if max(a, b) >= max(c, d) else zero
@@ -126,15 +126,15 @@ def enlarge(source: np.ndarray, grid: Grid, target: np.ndarray, to: Grid) -> Non
 
 @kernel
 def enlarge_backward(
-    _source: np.ndarray, grid: Grid, blame: np.ndarray, to: Grid, spread: np.ndarray
+    _source: np.ndarray, grid: Grid, input_gradient: np.ndarray, to: Grid, spread: np.ndarray
 ) -> None:
     for m in range(grid.maps):
         for row in range(to.rows):
             given, out = _row(to, m, row), spread[_row(grid, m, row >> 1) :]
             for column in range(grid.columns):
-                share = item(blame, given + 2 * column)
+                share = item(input_gradient, given + 2 * column)
                 if 2 * column + 1 < to.columns:
-                    share += item(blame, given + 2 * column + 1)
+                    share += item(input_gradient, given + 2 * column + 1)
                 out[column] = out[column] + share if row & 1 else share
 
 
@@ -149,21 +149,21 @@ def raise_powers(inputs: np.ndarray, size: int) -> None:
 
 
 @kernel
-def raise_powers_backward(inputs: np.ndarray, size: int, blame: np.ndarray) -> None:
+def raise_powers_backward(inputs: np.ndarray, size: int, input_gradient: np.ndarray) -> None:
     order = len(inputs) // size
     for p in range(0, size, BLOCK):
-        gathered = load(blame, p, WIDE)
+        gathered = load(input_gradient, p, WIDE)
         for q in range(1, order):
             lower_power = load(inputs, p + (q - 1) * size, WIDE)
-            gathered = gathered + load(blame, p + q * size, WIDE) * lower_power * (q + 1)
-        store(blame, p, gathered)
+            gathered = gathered + load(input_gradient, p + q * size, WIDE) * lower_power * (q + 1)
+        store(input_gradient, p, gathered)
 
 
 @kernel
 def squared_error(
-    outputs: np.ndarray, grid: Grid, wanted: np.ndarray, weight: float, blame: np.ndarray
+    outputs: np.ndarray, grid: Grid, wanted: np.ndarray, weight: float, input_gradient: np.ndarray
 ) -> float:
-    """The mean squared error; `blame` gets the derivative of `weight` times it."""
+    """The mean squared error; `input_gradient` gets the derivative of `weight` times it."""
     count = grid.maps * grid.rows * grid.columns
     factor, loss = np.float32(2 * weight / count), 0.0
     for m in range(grid.maps):
@@ -171,6 +171,6 @@ def squared_error(
             at, first = _row(grid, m, row), (m * grid.rows + row) * grid.columns
             for column in range(grid.columns):
                 error = item(outputs, at + column) - item(wanted, first + column)
-                blame[at + column] = factor * error
+                input_gradient[at + column] = factor * error
                 loss += error * error
     return loss / count

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from edgetrain.memory.onn_maps import BLOCK
-from edgetrain.onn.nodal import Nodal, psi, slopes
+from edgetrain.layout.onn_maps import BLOCK
+from edgetrain.onn.nodal import Nodal, derivatives, psi
 from edgetrain.onn.sum_pool import SINGLE, WIDE, Sweep
 from edgetrain.training.jit import inline, intrinsic, ir, kernel
 from edgetrain.training.simd import any_nonzero, item, load, splat, store, total, where_greater
@@ -72,7 +72,7 @@ def _select(window: np.ndarray, taps: int, picks: np.ndarray, at: int) -> None:
 @inline
 def _picks_at(s: Sweep, taps: int, m: int, j: int, row: int) -> int:
     """Where the picks of a row lie, for map `m` and the input map whose first term is `j`."""
-    return ((m * len(s.reach) + j) // taps * s.rows + row) * (-(-s.columns // BLOCK) * BLOCK)
+    return ((m * len(s.offsets) + j) // taps * s.rows + row) * (-(-s.columns // BLOCK) * BLOCK)
 
 
 @kernel
@@ -82,10 +82,10 @@ def median_nodal(s: Sweep, k: Nodal, taps: int, window: np.ndarray, picks: np.nd
         for row in range(s.rows):
             for column in range(0, s.columns, BLOCK):
                 p, z = row * s.stride + column, splat(0, WIDE)
-                for j in range(0, len(s.reach), taps):
+                for j in range(0, len(s.offsets), taps):
                     for tap in range(taps):
                         w = splat(item(s.weights, first + j + tap), WIDE)
-                        y = load(s.source, item(s.reach, j + tap) + p, WIDE)
+                        y = load(s.source, item(s.offsets, j + tap) + p, WIDE)
                         store(window, tap * BLOCK, psi(k, w, y))
                     _select(window, taps, picks, _picks_at(s, taps, m, j, row) + column)
                     z = z + load(window, 0, WIDE)
@@ -99,22 +99,22 @@ def median_nodal_backward(
     taps: int,
     picks: np.ndarray,
     gradient: np.ndarray,
-    blame: np.ndarray,
+    input_gradient: np.ndarray,
     to_inputs: bool,
 ) -> None:
     """Each delta goes to the one tap that supplied the median."""
     for m in range(len(s.starts)):
         start, first = item(s.starts, m), item(s.firsts, m)
-        for j in range(0, len(s.reach), taps):
+        for j in range(0, len(s.offsets), taps):
             for row in range(s.rows):
                 row_picks = _picks_at(s, taps, m, j, row)
                 for column in range(s.columns):
                     p = row * s.stride + column
                     delta = item(s.target, start + p)
                     term = j + int(item(picks, row_picks + column))
-                    at = item(s.reach, term) + p
+                    at = item(s.offsets, term) + p
                     w, y = load(s.weights, first + term, SINGLE), load(s.source, at, SINGLE)
-                    by_weight, by_input = slopes(k, w, y)
+                    by_weight, by_input = derivatives(k, w, y)
                     gradient[first + term] += delta * total(by_weight)
                     if to_inputs:
-                        blame[at] += delta * total(by_input)
+                        input_gradient[at] += delta * total(by_input)

@@ -7,8 +7,8 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from edgetrain.layout.onn_maps import Grid, grids, whole_blocks
 from edgetrain.memory.arena import Arena
-from edgetrain.memory.onn_maps import Grid, grids, whole_blocks
 from edgetrain.model.onn_spec import LIN_CUT, OnnSpec, operators
 from edgetrain.onn import maps, median_pool, sum_pool
 from edgetrain.onn.nodal import nodal
@@ -68,7 +68,9 @@ class _Layer:
     def _groups(self) -> Iterator[tuple[tuple[str, str], Sweep, np.ndarray]]:
         """For the neurons of each pool and nodal function: their sweep, and their median picks."""
         grid, terms = self.grid, self.input_grid.maps * self.taps
-        reach = self._table(np.add.outer(np.arange(self.input_grid.maps) * grid.plane, self.window))
+        offsets = self._table(
+            np.add.outer(np.arange(self.input_grid.maps) * grid.plane, self.window)
+        )
         steps, picks = self._table(np.arange(terms)), self.arena[f"layer{self.n}.picks"]
         kinds = [(operators(s).pool, operators(s).nodal) for s in self.layer.sets]
         ordered = sorted(range(grid.maps), key=lambda m: (kinds[m] != _LINEAR, kinds[m]))
@@ -80,7 +82,7 @@ class _Layer:
                 self.sums,
                 starts,
                 self.inputs,
-                reach,
+                offsets,
                 self.arena["parameters"],
                 firsts,
                 steps,
@@ -119,13 +121,13 @@ class _Layer:
         yield partial(maps.activate, self.sums, self.grid, self.scale, bias, self.slope)
 
     def _transposed(self, sweep: Sweep) -> Sweep:
-        """The inputs' blame is itself a sum of products: of the deltas, with mirrored kernels."""
+        """The inputs' gradient is a sum of products too: deltas with mirrored kernels."""
         grid, planes = self.input_grid, np.arange(self.input_grid.maps)
         return sweep._replace(
-            target=self.arena["blame"],
+            target=self.arena["input_gradient"],
             starts=self._table(planes * grid.plane),
             source=self.sums,
-            reach=self._table(np.subtract.outer(sweep.starts, self.window)),
+            offsets=self._table(np.subtract.outer(sweep.starts, self.window)),
             firsts=self._table(planes * self.taps),
             steps=self._table(np.add.outer(sweep.firsts, np.arange(self.taps))),
             rows=grid.rows,
@@ -133,12 +135,16 @@ class _Layer:
         )
 
     def backward(self, given: np.ndarray, given_grid: Grid) -> Iterator[Call]:
-        """From the blame `given` to the activations, to the gradient and the inputs' blame."""
-        gradient, blame, to_inputs = self.arena["gradient"], self.arena["blame"], self.n > 0
+        """From the gradient `given` to the activations, to the gradient and that of the inputs."""
+        gradient, input_gradient, to_inputs = (
+            self.arena["gradient"],
+            self.arena["input_gradient"],
+            self.n > 0,
+        )
         own = (self.sums, self.grid, self.scale, self._bias("gradient"), self.slope)
         yield partial(maps.activate_backward, *own, given, given_grid)
         if to_inputs and self.groups[0][0] != _LINEAR:  # else the linear neurons overwrite it
-            yield partial(blame[: self.input_grid.size].fill, 0)
+            yield partial(input_gradient[: self.input_grid.size].fill, 0)
         side = self.layer.kernel
         pooled = not to_inputs and self.layer.resample == "down" and side >= _POOLED_FROM_KERNEL
         for (pool, name), sweep, picks in self.groups:
@@ -151,7 +157,7 @@ class _Layer:
                 if to_inputs:
                     yield from self._products(self._transposed(sweep))
             elif pool == "median":
-                arguments = (sweep, k, self.taps, picks, gradient, blame, to_inputs)
+                arguments = (sweep, k, self.taps, picks, gradient, input_gradient, to_inputs)
                 yield partial(median_pool.median_nodal_backward, *arguments)
             elif pooled:
                 scratch = (self.arena["winners"], self.arena["spread"])
@@ -159,12 +165,14 @@ class _Layer:
                     sum_pool.sum_nodal_backward_pooled, sweep, k, gradient, side, *scratch
                 )
             else:
-                yield partial(sum_pool.sum_nodal_backward, sweep, k, gradient, blame, to_inputs)
+                yield partial(
+                    sum_pool.sum_nodal_backward, sweep, k, gradient, input_gradient, to_inputs
+                )
         if to_inputs and self.layer.order > 1:
-            yield partial(maps.raise_powers_backward, self.inputs, self.first_power, blame)
+            yield partial(maps.raise_powers_backward, self.inputs, self.first_power, input_gradient)
 
 
-class Network:
+class OnnNetwork:
     """Fill `input`, call `forward` and read `output`; both are (channels, rows, columns).
 
     The arena holds `map_buffers` for the same arguments, "parameters" and, to learn, "gradient".
@@ -185,14 +193,16 @@ class Network:
         self._backward = list(self._backward_calls(layers)) if learning else []
 
     def _backward_calls(self, layers: list[_Layer]) -> Iterator[Call]:
-        blame, spread = self._arena["blame"], self._arena["spread"]
+        input_gradient, spread = self._arena["input_gradient"], self._arena["spread"]
         yield from self._last.backward(spread, self._last.grid)
         for before, after in zip(layers[-2::-1], layers[:0:-1], strict=True):
             if undo := _RESAMPLE_BACKWARD.get(before.layer.resample):
-                yield partial(undo, before.sums, before.grid, blame, after.input_grid, spread)
+                yield partial(
+                    undo, before.sums, before.grid, input_gradient, after.input_grid, spread
+                )
                 yield from before.backward(spread, before.grid)
             else:
-                yield from before.backward(blame, after.input_grid)
+                yield from before.backward(input_gradient, after.input_grid)
 
     def forward(self) -> None:
         for call in self._forward:

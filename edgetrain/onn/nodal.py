@@ -175,4 +175,4 @@ def _chosen_by_type(part: int) -> Any:
     return function
 
 
-psi, slopes = _chosen_by_type(0), _chosen_by_type(1)
+psi, derivatives = _chosen_by_type(0), _chosen_by_type(1)

@@ -16,8 +16,8 @@ from edgetrain.onn import plasticity
 from edgetrain.onn.design import Design, design
 from edgetrain.onn.options import OnnOptions, SearchOptions
 from edgetrain.onn.train import identity, with_origin
-from edgetrain.onn.trainer import Lesson, initial_arrays
-from edgetrain.onn.workshop import Workshop
+from edgetrain.onn.trainer import TrainingPlan, initial_arrays
+from edgetrain.onn.trial_runner import TrialRunner
 from edgetrain.training.jit import Stopwatch
 from edgetrain.training.result import Ranking, TrainingResult
 from edgetrain.training.runner import Runner
@@ -36,7 +36,7 @@ def with_sets(spec: OnnSpec, sets: Sequence[Sequence[int]]) -> OnnSpec:
     return msgspec.structs.replace(spec, layers=tuple(layers))
 
 
-def _reseeded(lesson: Lesson, *numbers: int) -> Lesson:
+def _reseeded(lesson: TrainingPlan, *numbers: int) -> TrainingPlan:
     seed = np.random.SeedSequence((lesson.seed, len(numbers), *numbers)).generate_state(1)[0]
     return replace(lesson, seed=int(seed))
 
@@ -53,14 +53,18 @@ def _check_monitorable(spec: OnnSpec, search: SearchOptions) -> None:
         raise OptionError(f"too few windows to try every set; give --windows {needed} or more")
 
 
-def _window(workshop: Workshop, name: str, spec: OnnSpec, lesson: Lesson) -> list[list[float]]:
+def _window(
+    trials: TrialRunner, name: str, spec: OnnSpec, lesson: TrainingPlan
+) -> list[list[float]]:
     """Trains from fresh weights, and gives each hidden neuron's health factor."""
-    before, after = initial_arrays(spec, lesson, 0), workshop.fit(name, spec, lesson)[0].arrays
+    before, after = initial_arrays(spec, lesson, 0), trials.fit(name, spec, lesson)[0].arrays
     names = (f"layer{n}.weight" for n in range(1, len(spec.layers)))
     return [plasticity.health_factors(before[each], after[each]).tolist() for each in names]
 
 
-def monitor(workshop: Workshop, spec: OnnSpec, trial: Lesson, search: SearchOptions) -> Ranking:
+def monitor(
+    trials: TrialRunner, spec: OnnSpec, trial: TrainingPlan, search: SearchOptions
+) -> Ranking:
     """Synaptic Plasticity Monitoring."""
     _check_monitorable(spec, search)
     hidden, rng = spec.layers[:-1], np.random.default_rng(trial.seed)
@@ -68,15 +72,17 @@ def monitor(workshop: Workshop, spec: OnnSpec, trial: Lesson, search: SearchOpti
     for window in range(search.windows):
         dealt = [plasticity.deal(r, a.neurons, rng) for r, a in zip(records, hidden, strict=True)]
         name, lesson = f"Window {window + 1} of {search.windows}", _reseeded(trial, window)
-        work = partial(_window, workshop, name, with_sets(spec, dealt), lesson)
-        factors = workshop.supervisor.remember(name, work, list[list[float]])
+        work = partial(_window, trials, name, with_sets(spec, dealt), lesson)
+        factors = trials.supervisor.remember(name, work, list[list[float]])
         for record, sets, layer_factors in zip(records, dealt, factors, strict=True):
             for number, factor in zip(sets, layer_factors, strict=True):
                 record[number].append(factor)
     return [plasticity.scores(record) for record in records]
 
 
-def greedy(workshop: Workshop, spec: OnnSpec, trial: Lesson, search: SearchOptions) -> Ranking:
+def greedy(
+    trials: TrialRunner, spec: OnnSpec, trial: TrainingPlan, search: SearchOptions
+) -> Ranking:
     """Greedy Iterative Search."""
     chosen = np.random.default_rng(trial.seed).choice(search.library, len(spec.layers)).tolist()
     ranking: Ranking = [{} for _ in spec.layers]
@@ -87,7 +93,7 @@ def greedy(workshop: Workshop, spec: OnnSpec, trial: Lesson, search: SearchOptio
                 chosen[n] = number
                 name = f"Sets {','.join(map(str, chosen))}"
                 candidates[name] = with_sets(spec, [[each] for each in chosen])
-            losses = zip(search.library, workshop.last_losses(candidates, trial), strict=True)
+            losses = zip(search.library, trials.last_losses(candidates, trial), strict=True)
             ranking[n] = dict(sorted(losses, key=lambda item: item[1]))
             chosen[n] = next(iter(ranking[n]))
     return ranking
@@ -114,7 +120,7 @@ def search(
         raise OptionError("Self-ONN layers learn their own operators; leave out --order")
     options = msgspec.structs.replace(options, order=(1,))
 
-    def trial_of(lesson: Lesson) -> Lesson:
+    def trial_of(lesson: TrainingPlan) -> TrainingPlan:
         usual = PUBLISHED_TRIAL_EPOCHS if options.preset else math.ceil(lesson.epochs * TRIAL_SHARE)
         runs = how.trial_runs if how.strategy == "gis" else 1
         return replace(lesson, epochs=how.trial_epochs or max(1, usual), runs=runs)
@@ -132,10 +138,10 @@ def search(
     data = chosen.patches(pairs)
     supervisor = Supervisor(identity(data, limits, options, how), oversight or Oversight())
     with supervisor, Stopwatch() as stopwatch:
-        workshop = Workshop(data, limits.budget, supervisor, runner)
+        trials = TrialRunner(data, limits.budget, supervisor, runner)
         strategy = monitor if how.strategy == "spm" else greedy
-        ranking = strategy(workshop, chosen.spec, trial_of(chosen.lesson), how)
+        ranking = strategy(trials, chosen.spec, trial_of(chosen.lesson), how)
         spec = ranked_network(chosen.spec, ranking, how)
-        model, losses = workshop.fit("Training", spec, chosen.lesson)
+        model, losses = trials.fit("Training", spec, chosen.lesson)
     model = with_origin(model, pairs, strategy=how.strategy)
-    return TrainingResult(model, stopwatch.seconds, workshop.training_bytes, losses, ranking)
+    return TrainingResult(model, stopwatch.seconds, trials.training_bytes, losses, ranking)

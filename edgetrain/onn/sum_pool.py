@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgetrain.memory.onn_maps import BLOCK
-from edgetrain.onn.nodal import Nodal, psi, slopes
+from edgetrain.layout.onn_maps import BLOCK
+from edgetrain.onn.nodal import Nodal, derivatives, psi
 from edgetrain.training.jit import inline, kernel
 from edgetrain.training.simd import Lanes, item, lanes, load, splat, store, total
 
@@ -20,13 +20,13 @@ _BAND = 16  # rows whose maps stay in the first-level cache while all taps visit
 class Sweep(NamedTuple):
     """Maps in `target` that each pool the same terms of `source`, with weights of their own.
 
-    Term j of map m at pixel p reads source[reach[j] + p] and weights[firsts[m] + steps[j]].
+    Term j of map m at pixel p reads source[offsets[j] + p] and weights[firsts[m] + steps[j]].
     """
 
     target: np.ndarray
     starts: np.ndarray  # of each map in `target`
     source: np.ndarray
-    reach: np.ndarray
+    offsets: np.ndarray
     weights: np.ndarray
     firsts: np.ndarray
     steps: np.ndarray
@@ -54,9 +54,9 @@ def sum_nodal(s: Sweep, k: Nodal, like: Lanes) -> None:
             p2, p3 = min(row + 2, last) * s.stride, min(row + 3, last) * s.stride
             for column in range(0, s.columns, len(like)):
                 z0 = z1 = z2 = z3 = splat(0, like)
-                for j in range(len(s.reach)):
+                for j in range(len(s.offsets)):
                     w = splat(item(s.weights, first + item(s.steps, j)), like)
-                    at = item(s.reach, j) + column
+                    at = item(s.offsets, j) + column
                     z0 = z0 + psi(k, w, load(source, at + p0, like))
                     z1 = z1 + psi(k, w, load(source, at + p1, like))
                     z2 = z2 + psi(k, w, load(source, at + p2, like))
@@ -69,22 +69,26 @@ def sum_nodal(s: Sweep, k: Nodal, like: Lanes) -> None:
 
 @kernel
 def sum_nodal_backward(
-    s: Sweep, k: Nodal, gradient: np.ndarray, blame: np.ndarray, to_inputs: bool
+    s: Sweep, k: Nodal, gradient: np.ndarray, input_gradient: np.ndarray, to_inputs: bool
 ) -> None:
-    """Adds to the weights' `gradient` and the inputs' `blame`, given deltas in `target`."""
+    """Adds to the weights' `gradient` and `input_gradient`, given deltas in `target`."""
     for m in range(len(s.starts)):
         start = item(s.starts, m)
-        for j in range(len(s.reach)):
-            index, reach = item(s.firsts, m) + j, item(s.reach, j)
+        for j in range(len(s.offsets)):
+            index, offsets = item(s.firsts, m) + j, item(s.offsets, j)
             w, gathered = splat(item(s.weights, index), WIDE), splat(0, WIDE)
             for column in range(0, s.columns, BLOCK):
                 for row in range(s.rows):
                     p = row * s.stride + column
                     delta = load(s.target, start + p, WIDE)
-                    by_weight, by_input = slopes(k, w, load(s.source, reach + p, WIDE))
+                    by_weight, by_input = derivatives(k, w, load(s.source, offsets + p, WIDE))
                     gathered = gathered + delta * by_weight
                     if to_inputs:
-                        store(blame, reach + p, load(blame, reach + p, WIDE) + delta * by_input)
+                        store(
+                            input_gradient,
+                            offsets + p,
+                            load(input_gradient, offsets + p, WIDE) + delta * by_input,
+                        )
             gradient[index] += total(gathered)
 
 
@@ -102,16 +106,16 @@ def sum_nodal_backward_pooled(
             for p in range(row * s.stride, row * s.stride + s.columns):
                 winners[count] = p
                 count += item(s.target, start + p) != 0
-        for j in range(0, len(s.reach), side):
+        for j in range(0, len(s.offsets), side):
             for tap in range(0, side, len(NARROW)):
-                index, reach = item(s.firsts, m) + j + tap, item(s.reach, j + tap)
+                index, offsets = item(s.firsts, m) + j + tap, item(s.offsets, j + tap)
                 taps = min(len(NARROW), side - tap)
                 for lane in range(len(NARROW)):
                     spill[lane] = item(s.weights, index + min(lane, taps - 1))
                 w, gathered = load(spill, 0, NARROW), splat(0, NARROW)
                 for n in range(count):
                     p = item(winners, n)
-                    by_weight, _ = slopes(k, w, load(s.source, reach + p, NARROW))
+                    by_weight, _ = derivatives(k, w, load(s.source, offsets + p, NARROW))
                     gathered = gathered + by_weight * item(s.target, start + p)
                 store(spill, 0, gathered)
                 for lane in range(taps):
@@ -128,8 +132,8 @@ def sum_products(s: Sweep) -> None:
             w0, w1, w2, w3 = _four(s.firsts, m)
             for p in range(row * s.stride, row * s.stride + s.columns, BLOCK):
                 z0 = z1 = z2 = z3 = splat(0, WIDE)
-                for j in range(len(s.reach)):
-                    y, step = load(s.source, item(s.reach, j) + p, WIDE), item(s.steps, j)
+                for j in range(len(s.offsets)):
+                    y, step = load(s.source, item(s.offsets, j) + p, WIDE), item(s.steps, j)
                     z0 = z0 + y * item(weights, w0 + step)
                     z1 = z1 + y * item(weights, w1 + step)
                     z2 = z2 + y * item(weights, w2 + step)
@@ -149,13 +153,13 @@ def _credit(gradient: np.ndarray, first: int, j: int, end: int, sums: tuple) -> 
 @kernel
 def sum_products_backward(s: Sweep, gradient: np.ndarray) -> None:
     """The weights' gradient, for maps that come in fours: four of them by three taps at a time."""
-    source, deltas, terms = s.source, s.target, len(s.reach)
+    source, deltas, terms = s.source, s.target, len(s.offsets)
     for top in range(0, s.rows, _BAND):
         for m in range(0, len(s.starts), 4):
             t0, t1, t2, t3 = _four(s.starts, m)
             w0, w1, w2, w3 = _four(s.firsts, m)
             for j in range(0, terms, 3):
-                ra, rb, rc, _ = _four(s.reach, j)
+                ra, rb, rc, _ = _four(s.offsets, j)
                 a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = splat(0, NARROW)
                 for column in range(0, s.columns, len(NARROW)):
                     for row in range(top, min(top + _BAND, s.rows)):
@@ -179,11 +183,11 @@ def sum_products_backward(s: Sweep, gradient: np.ndarray) -> None:
 @kernel
 def sum_products_backward_singly(s: Sweep, gradient: np.ndarray) -> None:
     """The same for the maps left over: one by four taps at a time."""
-    source, terms = s.source, len(s.reach)
+    source, terms = s.source, len(s.offsets)
     for m in range(len(s.starts)):
         start = item(s.starts, m)
         for j in range(0, terms, 4):
-            ra, rb, rc, rd = _four(s.reach, j)
+            ra, rb, rc, rd = _four(s.offsets, j)
             a = b = c = d = splat(0, WIDE)
             for row in range(s.rows):
                 for p in range(row * s.stride, row * s.stride + s.columns, BLOCK):

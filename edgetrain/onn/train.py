@@ -12,7 +12,7 @@ from edgetrain.memory.limits import Limits
 from edgetrain.model.model import Model
 from edgetrain.onn.design import design
 from edgetrain.onn.options import OnnOptions
-from edgetrain.onn.workshop import Workshop
+from edgetrain.onn.trial_runner import TrialRunner
 from edgetrain.training.jit import Stopwatch
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.runner import Runner
@@ -44,7 +44,7 @@ def train(
     data = chosen.patches(pairs)
     supervisor = Supervisor(identity(data, limits, options), oversight or Oversight())
     with supervisor, Stopwatch() as stopwatch:
-        workshop = Workshop(data, limits.budget, supervisor, runner)
-        model, losses = workshop.fit("Training", chosen.spec, chosen.lesson)
+        trials = TrialRunner(data, limits.budget, supervisor, runner)
+        model, losses = trials.fit("Training", chosen.spec, chosen.lesson)
     model = with_origin(model, pairs)
-    return TrainingResult(model, stopwatch.seconds, workshop.training_bytes, losses)
+    return TrainingResult(model, stopwatch.seconds, trials.training_bytes, losses)

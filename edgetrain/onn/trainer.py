@@ -10,11 +10,11 @@ import numpy as np
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.errors import DivergedError
+from edgetrain.layout.onn_maps import grids, map_buffers
 from edgetrain.memory.arena import CACHE_LINE, Arena
-from edgetrain.memory.onn_maps import grids, map_buffers
 from edgetrain.memory.plan import Buffer, MemoryPlan, lay_out
 from edgetrain.model.onn_spec import OnnSpec, operators
-from edgetrain.onn.network import Network, named_arrays
+from edgetrain.onn.network import OnnNetwork, named_arrays
 from edgetrain.onn.options import Rule
 from edgetrain.training.feed import Feed, feed_buffers, feed_rows
 from edgetrain.training.optimizer import (
@@ -36,7 +36,7 @@ _WORK_PER_ADVANCE = 2e8  # nodal evaluations; a fraction of a second on a small 
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingPlan:
     """How to train, with nothing left to a default."""
 
     patch: tuple[int, int]
@@ -49,7 +49,7 @@ class Lesson:
     seed: int
 
 
-def training_plan(spec: OnnSpec, lesson: Lesson, data: Dataset, rows: int) -> MemoryPlan:
+def training_plan(spec: OnnSpec, lesson: TrainingPlan, data: Dataset, rows: int) -> MemoryPlan:
     """`rows` of the data are buffered."""
     kept = spec.weights if lesson.runs > 1 else 0
     buffers = [
@@ -77,17 +77,17 @@ def clip_gradients(gradients: dict[str, np.ndarray]) -> None:
             gradient *= KERNEL_GRADIENT_LIMIT / np.maximum(peaks, KERNEL_GRADIENT_LIMIT)
 
 
-def initial_arrays(spec: OnnSpec, lesson: Lesson, run: int) -> dict[str, np.ndarray]:
+def initial_arrays(spec: OnnSpec, lesson: TrainingPlan, run: int) -> dict[str, np.ndarray]:
     rng, arrays = np.random.default_rng((lesson.seed, run)), {}
     for name, (_, shape) in spec.array_types().items():
         if name.endswith("weight"):
             neurons, order, inputs, side, _ = shape
-            reach = math.sqrt(6 / ((order * inputs + neurons) * side**2))
+            limit = math.sqrt(6 / ((order * inputs + neurons) * side**2))
         if lesson.start == "published":
-            reach = 1 / side**2
+            limit = 1 / side**2
         elif name.endswith("bias"):
-            reach = 0
-        arrays[name] = rng.uniform(-reach, reach, shape).astype(np.float32)
+            limit = 0
+        arrays[name] = rng.uniform(-limit, limit, shape).astype(np.float32)
     return arrays
 
 
@@ -119,17 +119,19 @@ def _stretch_of(o: Optimizer, at: slice) -> Optimizer:
     )
 
 
-class Trainer:
+class OnnTrainer:
     """Makes all runs of a lesson in turn, and keeps the one whose last epoch had the least loss."""
 
-    def __init__(self, spec: OnnSpec, lesson: Lesson, data: Dataset, budget: int | None) -> None:
+    def __init__(
+        self, spec: OnnSpec, lesson: TrainingPlan, data: Dataset, budget: int | None
+    ) -> None:
         self.spec, self._lesson, self._samples = spec, lesson, len(data)
         batch = min(lesson.batch_size, len(data))
         # Buffers are aligned, so four that grow may each take up to a line more than their rows.
         least = training_plan(spec, lesson, data, batch).size("training") + 4 * CACHE_LINE
         rows = feed_rows(data, batch, None if budget is None else budget - least)
         self.arena = arena = Arena(training_plan(spec, lesson, data, rows))
-        self._network = Network(spec, arena, *lesson.patch, learning=True)
+        self._network = OnnNetwork(spec, arena, *lesson.patch, learning=True)
         self._feed, self._batch = Feed(data, arena, batch, lesson.seed), batch
         momentum = 0 if lesson.optimizer == "adaptive" else 0.9
         whole = optimizer_in(arena, 0, momentum)

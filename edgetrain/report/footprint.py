@@ -8,7 +8,7 @@ from edgetrain.memory.plan import MemoryPlan
 from edgetrain.report.sections import Section, cells
 from firmware_gen.board import Board, Native
 from firmware_gen.footprint import Footprint
-from firmware_gen.verify import Verification
+from firmware_gen.running.verify import Verification
 
 
 def flash_by_part(plan: MemoryPlan) -> dict[str, Counter[str]]:

@@ -1,6 +1,6 @@
 """Sparse models, in words."""
 
-from edgetrain.memory.compact import unread_columns
+from edgetrain.layout.compact import unread_columns
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.report.scores import some_of

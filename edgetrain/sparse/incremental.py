@@ -9,7 +9,7 @@ from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.deployment import deployments
 from edgetrain.sparse.options import SparseOptions
-from edgetrain.sparse.planner import Planner
+from edgetrain.sparse.planning.planner import Planner
 from edgetrain.sparse.quantize import quantize
 from edgetrain.sparse.trainer import Trainer
 from edgetrain.training.supervisor import Oversight, Supervisor

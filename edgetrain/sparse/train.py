@@ -18,16 +18,16 @@ from edgetrain.memory.limits import Limits
 from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
-from edgetrain.sparse.auto import OutOfTime, Search
 from edgetrain.sparse.deployment import deployments
 from edgetrain.sparse.options import SparseOptions
-from edgetrain.sparse.planner import OnChip, Planner
+from edgetrain.sparse.planning.auto import OutOfTime, Search
+from edgetrain.sparse.planning.planner import OnChip, Planner
+from edgetrain.sparse.planning.validation import ValidationFold, make_folds, validation_losses
 from edgetrain.sparse.quantize import quantize
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.scaling import Scaling
 from edgetrain.sparse.start import Start
 from edgetrain.sparse.trainer import Trainer
-from edgetrain.sparse.validation import Fold, make_folds, validation_losses
 from edgetrain.training.jit import Stopwatch
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.supervisor import Oversight, Supervisor
@@ -53,12 +53,14 @@ class _Run:
         model, self.losses = trainer.model(), tuple(trainer.state["losses"].tolist())
         return quantize(model, data, scaling.inputs) if recipe.spec.precision == "int8" else model
 
-    def _trial(self, name: str, recipe: Recipe, fold: Fold, deadline: float) -> list[float]:
+    def _trial(
+        self, name: str, recipe: Recipe, fold: ValidationFold, deadline: float
+    ) -> list[float]:
         recipe = replace(recipe, batch_size=min(recipe.batch_size, len(fold.train)))
         model = self.fit(name, recipe, fold.train, fold.scaling, deadline)
         return validation_losses(model, fold, bool(recipe.class_weights)).tolist()
 
-    def _judge(self, recipe: Recipe, folds: list[Fold], deadline: float) -> np.ndarray:
+    def _judge(self, recipe: Recipe, folds: list[ValidationFold], deadline: float) -> np.ndarray:
         losses = []
         for n, fold in enumerate(folds, start=1):
             name = f"Trial {self._trials + 1}.{n}: {'-'.join(map(str, recipe.spec.widths))}"

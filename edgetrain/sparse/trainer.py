@@ -13,16 +13,16 @@ from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec, link_arrays
 from edgetrain.ops.weights import Links
 from edgetrain.sparse import workspace
+from edgetrain.sparse.kernels.step import Samples, add_gradient, train_steps
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.rewiring import rewire, wire, zeta_at
 from edgetrain.sparse.scaling import Scaling, balancing_weights
 from edgetrain.sparse.start import Start
-from edgetrain.sparse.step import Samples, add_gradient, train_steps
 from edgetrain.training.feed import Feed
 from edgetrain.training.optimizer import Schedule, optimizer_in
 from edgetrain.training.rng import seed_state
 from edgetrain.training.simd import lanes
-from edgetrain.training.team import Member, together
+from edgetrain.training.team import Thread, together
 
 _WORK_PER_CALL = 200_000_000  # links x samples: some hundredths of a second between Ctrl-C checks
 
@@ -55,8 +55,8 @@ class Trainer:
             self.feed.x, self.feed.y, arena["x_scaling"], arena["y_scaling"], arena["class_weights"]
         )
         self._workers = [workspace.worker_in(arena, n) for n in range(recipe.threads)]
-        self._shares = [
-            workspace.share_in(arena, self.optimizer, n, recipe.threads)
+        self._own_parameters = [
+            workspace.own_parameters_in(arena, self.optimizer, n, recipe.threads)
             for n in range(recipe.threads)
         ]
         self._pool = ThreadPoolExecutor(max(1, recipe.threads - 1))  # starts threads when used
@@ -120,8 +120,8 @@ class Trainer:
             for wiring in self.wirings:
                 rewire(wiring, recipe.method, zeta, recipe.regrow)
 
-    def _train(self, rows: np.ndarray, step: int, member: Member) -> float:
-        own = self._workers[member.number], self._shares[member.number], member
+    def _train(self, rows: np.ndarray, step: int, thread: Thread) -> float:
+        own = self._workers[thread.number], self._own_parameters[thread.number], thread
         batches = rows, self.recipe.batch_size, step, self._tile
         return train_steps(self.net, self._samples, *own, self.schedule, *batches)
 

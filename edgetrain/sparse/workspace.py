@@ -7,8 +7,8 @@ import numpy as np
 from edgetrain.data.dataset import Dataset
 from edgetrain.memory.arena import CACHE_LINE, Arena
 from edgetrain.memory.plan import Buffer, MemoryPlan, lay_out
-from edgetrain.sparse import step
-from edgetrain.sparse.layers import GROUP
+from edgetrain.sparse.kernels import step
+from edgetrain.sparse.kernels.layers import GROUP
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.wiring import Wiring, hash_slots
 from edgetrain.training import optimizer
@@ -20,8 +20,8 @@ _HEADS = {"softmax": step.SOFTMAX, "sigmoid": step.SIGMOID, "linear": step.LINEA
 
 
 def tile_width(recipe: Recipe) -> int:
-    share = -(-recipe.batch_size // recipe.threads)
-    return next((width for width in _TILE_WIDTHS if width >= share), _TILE_WIDTHS[-1])
+    rows_per_thread = -(-recipe.batch_size // recipe.threads)
+    return next((width for width in _TILE_WIDTHS if width >= rows_per_thread), _TILE_WIDTHS[-1])
 
 
 def _parameter_layout(recipe: Recipe) -> tuple[int, int, int]:
@@ -56,7 +56,7 @@ def _buffers(recipe: Recipe, data: Dataset, rows: int) -> list[Buffer]:
     for n in range(recipe.threads):
         table += [
             (f"worker{n}.values", "float32", (sum(widths) * tile,), "activations"),
-            (f"worker{n}.errors", "float32", (2 * max(widths[1:]) * tile,), "activations"),
+            (f"worker{n}.deltas", "float32", (2 * max(widths[1:]) * tile,), "activations"),
             (f"worker{n}.rows", "uint32", (tile,), "scratch"),
             (f"worker{n}.importance", "float32", (tile,), "scratch"),
             (f"worker{n}.random", "uint32", (1,), "scratch"),
@@ -99,11 +99,15 @@ def worker_in(arena: Arena, n: int) -> step.Worker:
     return step.Worker(gradient, *(arena[f"worker{n}.{name}"] for name in step.Worker._fields[1:]))
 
 
-def share_in(arena: Arena, whole: optimizer.Optimizer, n: int, threads: int) -> step.Share:
+def own_parameters_in(
+    arena: Arena, whole: optimizer.Optimizer, n: int, threads: int
+) -> step.OwnParameters:
     start, stop = (len(whole.parameters) * k // threads for k in (n, n + 1))
     arrays: dict[str, Any] = {name: arena[name][start:stop] for name in optimizer.STATE}
     weights = min(max(whole.weights, start), stop) - start
-    return step.Share(whole._replace(weights=weights, **arrays), start, arena["other_gradients"])
+    return step.OwnParameters(
+        whole._replace(weights=weights, **arrays), start, arena["other_gradients"]
+    )
 
 
 def wirings_in(arena: Arena, recipe: Recipe) -> list[Wiring]:

@@ -15,7 +15,7 @@ from edgetrain.data.dataset import Dataset
 from edgetrain.data.split import split
 from edgetrain.errors import DataError, EdgetrainError
 from edgetrain.files import check_writable
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from edgetrain.memory.limits import Limits
 from edgetrain.model.file import load_model, save_model
 from edgetrain.model.model import Model

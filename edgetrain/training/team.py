@@ -1,4 +1,4 @@
-"""Threads that stay inside a kernel for many steps, and meet there.
+"""Threads that stay inside a kernel for many steps, and wait for each other there.
 
 Waking a thread from Python for each step would cost a tenth of a large step.
 """
@@ -16,10 +16,10 @@ _DISBANDED = 1 << 62
 _give_way = types.ExternalFunction("sched_yield", types.intc())
 
 
-class Member(NamedTuple):
+class Thread(NamedTuple):
     number: int
     team_size: int
-    arrivals: np.ndarray  # one int64, shared: how often any member has come to a meeting
+    arrivals: np.ndarray  # one int64, shared: how often any thread has come to a barrier
 
 
 @intrinsic
@@ -34,23 +34,23 @@ def _add_atomically(_typing: Any, array: Any, amount: Any) -> Typed:
 
 
 @inline
-def meet(member: Member) -> None:
-    """Returns when every member has called it as often."""
-    if member.team_size > 1:
-        before = _add_atomically(member.arrivals, 1)
-        complete = min(_DISBANDED, before - before % member.team_size + member.team_size)
-        while _add_atomically(member.arrivals, 0) < complete:
+def barrier(thread: Thread) -> None:
+    """Returns when every thread has called it as often."""
+    if thread.team_size > 1:
+        before = _add_atomically(thread.arrivals, 1)
+        complete = min(_DISBANDED, before - before % thread.team_size + thread.team_size)
+        while _add_atomically(thread.arrivals, 0) < complete:
             _give_way()  # there may be more threads than free cores
 
 
-def together(pool: Executor, size: int, work: Callable[[Member], float]) -> float:
-    """The sum of `work` over `size` members: this thread, and the others in `pool`."""
+def together(pool: Executor, size: int, work: Callable[[Thread], float]) -> float:
+    """The sum of `work` over `size` threads: this thread, and the others in `pool`."""
     arrivals = np.zeros(1, np.int64)
 
     def join(number: int) -> float:
         try:
-            return work(Member(number, size, arrivals))
-        finally:  # nobody may wait for a member that has failed
+            return work(Thread(number, size, arrivals))
+        finally:  # nobody may wait for a thread that has failed
             arrivals[0] = _DISBANDED
 
     try:

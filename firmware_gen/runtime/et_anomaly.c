@@ -13,8 +13,8 @@ float et_anomaly_score(const et_outputs *outputs, const void *sums, const void *
             input = ((const float *)values)[n];
             copy = ((const float *)sums)[n];
         }
-        const float miss = copy * scale - input;
-        total += miss * miss;
+        const float residual = copy * scale - input;
+        total += residual * residual;
     }
     return total / threshold;
 }

@@ -7,7 +7,7 @@ typedef uint32_t total; /* unsigned, so that a sum past 2048 wraps instead of be
 #define NAMED(name) et_fixed_##name
 #define LOUD UINT32_C(2048) /* the size of the value 8 */
 #define DOUBLED(size) (2 * (size))
-#define TOO_LOUD UINT32_C(32767)
+#define OVERFLOW_AT UINT32_C(32767)
 
 static inline number saturated(int32_t wide)
 {
@@ -118,25 +118,25 @@ static inline number held_error(total sum)
 /* Most changes are smaller than a weight's unit. Rounding at a random point keeps their mean. */
 typedef struct {
     uint16_t rate, dither;
-} pace;
+} step_rate;
 
-static inline pace pace_of(uint16_t rate, uint32_t random)
+static inline step_rate step_rate_of(uint16_t rate, uint32_t random)
 {
-    const pace result = {rate, (uint16_t)random};
+    const step_rate result = {rate, (uint16_t)random};
     return result;
 }
 
-static inline number step_of(number error, pace by) /* in units of 2^-18 */
+static inline number step_of(number error, step_rate by) /* in units of 2^-18 */
 {
     return saturated((2048 - (int32_t)error * by.rate) >> 12);
 }
 
-static inline number moved_weight(number weight, number step, number input, pace by)
+static inline number moved_weight(number weight, number step, number input, step_rate by)
 {
     return saturated(weight + (((int32_t)step * input + (by.dither >> 2)) >> 14));
 }
 
-static inline number moved_bias(number bias, number step, pace by)
+static inline number moved_bias(number bias, number step, step_rate by)
 {
     return saturated(bias + (((int32_t)step + (by.dither >> 8)) >> 8));
 }

@@ -9,7 +9,7 @@ typedef float total;
 #define NAMED(name) et_float_##name
 #define LOUD UINT32_C(0x41000000) /* 8 */
 #define DOUBLED(size) ((size) + UINT32_C(0x800000))
-#define TOO_LOUD UINT32_C(0x43000000) /* 128 */
+#define OVERFLOW_AT UINT32_C(0x43000000) /* 128 */
 
 static inline uint32_t bits_of(number value)
 {
@@ -86,26 +86,26 @@ static inline number held_error(total sum) /* the shift drops the sign */
     return bits_of(sum) << 1 <= UINT32_C(0x80000000) ? sum : is_positive(sum) ? 2.0f : -2.0f;
 }
 
-typedef float pace;
+typedef float step_rate;
 
-static inline pace pace_of(uint16_t rate, uint32_t random)
+static inline step_rate step_rate_of(uint16_t rate, uint32_t random)
 {
     (void)random;
     return (float)rate * (-1.0f / 262144.0f);
 }
 
-static inline number step_of(number error, pace by)
+static inline number step_of(number error, step_rate by)
 {
     return error * by;
 }
 
-static inline number moved_weight(number weight, number step, number input, pace by)
+static inline number moved_weight(number weight, number step, number input, step_rate by)
 {
     (void)by;
     return plus_product(weight, step, input);
 }
 
-static inline number moved_bias(number bias, number step, pace by)
+static inline number moved_bias(number bias, number step, step_rate by)
 {
     (void)by;
     return bias + step;

@@ -45,7 +45,7 @@ static void find_layer(const et_learner *net, uint_fast8_t n, layer *found)
 #define MOVE(n) weight[n] = moved_weight(weight[n], step, input[index[n]], by)
 
 static ALWAYS_INLINE void pass_and_move(number *weight, const number *input, error_cell *below,
-                                        size_t source, number error, number step, pace by)
+                                        size_t source, number error, number step, step_rate by)
 {
     const number value = input[source];
     if (IN_LINE(is_positive(value))) {
@@ -80,7 +80,7 @@ static void forward(const layer *l, const number *all_inputs, number *output)
 /* Any layer. Each weight moves as soon as it has passed its error on to `below`, which is null for
  * the first layer, so that no gradient is stored. */
 static void backward(const layer *l, const number *all_inputs, const error_cell *errors,
-                     error_cell *all_below, pace by)
+                     error_cell *all_below, step_rate by)
 {
     number *weight = l->weight;
     const uint8_t *count = l->count;
@@ -129,7 +129,7 @@ static void run_layer(const layer *l, const number *input, number *output)
 }
 
 static void learn_layer(const layer *l, const number *input, const error_cell *errors,
-                        error_cell *below, pace by)
+                        error_cell *below, step_rate by)
 {
     for (size_t n = below ? l->inputs : 0; n;) {
         below[--n].bits = 0;

@@ -57,13 +57,13 @@ static NEVER_INLINE void forward_narrow(const layer *l, const number *input, num
     } while (++bias != end)
 
 static NEVER_INLINE void move_narrow(const layer *l, const number *input, const error_cell *errors,
-                                     pace by)
+                                     step_rate by)
 {
     EACH_ROW(MOVE);
 }
 
 static NEVER_INLINE void pass_and_move_narrow(const layer *l, const number *input,
-                                              const error_cell *errors, error_cell *below, pace by)
+                                              const error_cell *errors, error_cell *below, step_rate by)
 {
     EACH_ROW(PASS_AND_MOVE);
 }

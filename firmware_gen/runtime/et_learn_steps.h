@@ -164,7 +164,7 @@ static int descend(const et_learner *net, int label, const float *target, float 
     for (const number *const end = values + first_width(net); values != end; values++) {
         peak = size_of(*values) > peak ? size_of(*values) : peak;
     }
-    const int status = peak < TOO_LOUD ? find_errors(net, label, target, miss) : ET_ERROR_RANGE;
+    const int status = peak < OVERFLOW_AT ? find_errors(net, label, target, miss) : ET_ERROR_RANGE;
     if (status != ET_OK) {
         return status;
     }
@@ -173,7 +173,7 @@ static int descend(const et_learner *net, int label, const float *target, float 
     for (uint32_t size = LOUD; size <= peak; size = DOUBLED(size)) {
         rate = (uint16_t)((rate + 3u) / 4);
     }
-    const pace by = pace_of(rate, et_draw(&net->state->random));
+    const step_rate by = step_rate_of(rate, et_draw(&net->state->random));
     error_cell *errors = (error_cell *)net->errors, *below = errors + net->odd_at;
     values = sums_of(net);
     for (uint_fast8_t n = net->depth; n--;) {

@@ -12,9 +12,9 @@ from edgetrain.bridge.frames import Frame, encode
 from edgetrain.bridge.port import BridgeError, Port
 from edgetrain.model.file import model_hash, save_model
 from edgetrain.sparse.inference import Network
-from firmware_gen.devices import connect
 from firmware_gen.emulator import emulated
 from firmware_gen.project import built
+from firmware_gen.running.devices import connect
 from tests.chips import normal_rows, ready_board
 from tests.random_models import random_model
 from tests.serial_lines import BadLine, Cable, printing, scripted

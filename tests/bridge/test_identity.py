@@ -7,9 +7,9 @@ from edgetrain.bridge.identity import spec_identity
 from edgetrain.bridge.port import BridgeError
 from edgetrain.model.file import load_model, save_model
 from edgetrain.model.model import Model
-from firmware_gen.devices import connect
 from firmware_gen.emulator import emulated
 from firmware_gen.project import built
+from firmware_gen.running.devices import connect
 from tests.bridge.test_teaching import MODEL, write_rows
 from tests.chips import ready_board
 

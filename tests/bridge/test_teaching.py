@@ -12,11 +12,11 @@ from edgetrain.learning.options import LearningOptions
 from edgetrain.learning.state import chip_state
 from edgetrain.learning.twin import Twin
 from edgetrain.model.file import load_model, save_model
-from firmware_gen.devices import connect
-from firmware_gen.elf import read_elf
+from firmware_gen.building.elf import read_elf
 from firmware_gen.emulator import emulated
 from firmware_gen.fit import predict_sizes
 from firmware_gen.project import ELF, built
+from firmware_gen.running.devices import connect
 from tests.chips import normal_rows, ready_board
 from tests.random_models import random_model
 from tests.serial_lines import BadLine, scripted

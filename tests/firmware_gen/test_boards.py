@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from edgetrain.model.file import load_model, save_model
 from firmware_gen.board import BUILT_IN, load_board
-from firmware_gen.devices import device_for
+from firmware_gen.running.devices import device_for
 from tests.chips import MICROCONTROLLERS, ready_board, run
 from tests.random_models import random_model
 from tests.trainable_models import trainable

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from firmware_gen.compile_cache import cached_objects
+from firmware_gen.building.compile_cache import cached_objects
 from tests.chips import run
 
 

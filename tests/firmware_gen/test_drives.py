@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 
 from edgetrain.errors import EdgetrainError
-from firmware_gen import drives
 from firmware_gen.board import load_board
+from firmware_gen.running import drives
 from tests.serial_lines import wait_until
 
 MICROBIT = load_board("microbit").flasher

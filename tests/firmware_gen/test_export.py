@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from edgetrain.model.file import save_model
 from edgetrain.model.model import Model
 from edgetrain.sparse.inference import Network
-from firmware_gen.elf import read_elf
+from firmware_gen.building.elf import read_elf
 from firmware_gen.emulator import emulated
-from firmware_gen.export import export_arduino, export_c
 from firmware_gen.text import arduino_name, c_name, c_number
+from firmware_gen.writing.export import export_arduino, export_c
 from tests.chips import build_sketch, normal_rows, ready_board, run
 from tests.random_models import random_model
 

@@ -9,9 +9,9 @@ import pytest
 from edgetrain.bridge.port import BridgeError, Port
 from edgetrain.model.file import load_model, save_model
 from firmware_gen.board import BUILT_IN, load_board
-from firmware_gen.devices import connect
 from firmware_gen.emulator import emulated
 from firmware_gen.project import built
+from firmware_gen.running.devices import connect
 from tests.chips import emulate_command, need, ready_board, run
 from tests.random_models import random_model
 
@@ -60,7 +60,7 @@ def test_an_old_nano_is_flashed_at_its_own_speed(cli):
 
 
 def test_flash_advises_what_works(cli, monkeypatch):
-    monkeypatch.setattr("firmware_gen.flasher.find_drives", lambda _: [])
+    monkeypatch.setattr("firmware_gen.running.flasher.find_drives", lambda _: [])
     flash = ("flash", "model", "--board")
     assert "build" not in cli.error(*flash, "nano-33-ble", code=2)
     assert "--baud" in cli.error(*flash, "pico", "--baud", 9600, code=2)
@@ -101,7 +101,7 @@ def test_emulate_needs_a_model_where_there_is_no_bootloader(cli):
 def test_flash_finds_the_only_port(cli, monkeypatch):
     ready_board("arduino-uno")
     ports = [SimpleNamespace(device="built-in", vid=None)]
-    monkeypatch.setattr("firmware_gen.flasher.comports", lambda: ports)
+    monkeypatch.setattr("firmware_gen.running.flasher.comports", lambda: ports)
     flash = ("flash", "model", "--board", "arduino-uno")
     assert "plug the board in" in cli.error(*flash)
     ports.append(SimpleNamespace(device="first", vid=0x2341))

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from edgetrain.bridge.device import StackOverflowError
 from firmware_gen.board import Overhead
-from firmware_gen.devices import emulated_device
-from firmware_gen.elf import read_elf
+from firmware_gen.building.elf import read_elf
 from firmware_gen.fit import predict_sizes, refusal
 from firmware_gen.footprint import measure
 from firmware_gen.project import built
-from firmware_gen.verify import verify
+from firmware_gen.running.devices import emulated_device
+from firmware_gen.running.verify import verify
 from tests.chips import normal_rows, ready_board, run
 from tests.random_models import random_model
 from tests.trainable_models import trainable

@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from edgetrain.interop.estimators import SparseMLPClassifier, SparseMLPRegressor
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 
 
 @pytest.mark.parametrize("kind", [SparseMLPClassifier, SparseMLPRegressor])

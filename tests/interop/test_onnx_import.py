@@ -4,7 +4,7 @@ import pytest
 from onnx import helper
 
 from edgetrain.interop.onnx_import import import_onnx
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from tests.interop.graphs import Chain, in_onnxruntime, outputs_of
 from tests.parity.test_sparse_on_host import run_in_c
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from edgetrain.model.model import Model
-from firmware_gen.export import export_arduino
+from firmware_gen.writing.export import export_arduino
 from tests.chips import build_sketch, ready_board, run
 from tests.trainable_models import trainable
 

@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from edgetrain.data.prepare import prepare
+from edgetrain.layout.learning import state_bytes
 from edgetrain.learning.twin import Twin
-from edgetrain.memory.learning_chip import state_bytes
 from edgetrain.model.file import load_model, save_model
 from edgetrain.model.model import Model
 from edgetrain.ops.activations import Activation

@@ -12,7 +12,7 @@ import pytest
 from edgetrain.learning.state import chip_state
 from edgetrain.learning.twin import Twin
 from edgetrain.model.file import model_hash
-from firmware_gen.export import export_c
+from firmware_gen.writing.export import export_c
 from tests.chips import run
 from tests.learners import STRICT
 from tests.learning.test_storage import ERROR_STATE, ERROR_STORAGE, MODEL, SLOT, Memory

@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 from msgspec.structs import replace
 
+from edgetrain.layout.learning import SLOT_OVERHEAD, state_bytes
 from edgetrain.learning.state import chip_state
-from edgetrain.memory.learning_chip import SLOT_OVERHEAD, state_bytes
 from firmware_gen.board import Storage, load_board
 from firmware_gen.fit import saving
 from tests.chips import ready_board

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgetrain.memory.compact import compact, unread_columns
-from edgetrain.memory.sparse_chip import sparse_chip_plan
+from edgetrain.layout.chain import sparse_chip_plan
+from edgetrain.layout.compact import compact, unread_columns
 from edgetrain.model.model import Model
 from edgetrain.sparse.inference import Network
 from tests.random_models import random_model

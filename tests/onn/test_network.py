@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgetrain.layout.onn_maps import map_buffers
 from edgetrain.memory.arena import CACHE_LINE, Arena
-from edgetrain.memory.onn_maps import map_buffers
 from edgetrain.memory.plan import lay_out
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import SETS
 from edgetrain.onn import framing, reference
 from edgetrain.onn.inference import TILE, Predictor
-from edgetrain.onn.network import Network, named_arrays
+from edgetrain.onn.network import OnnNetwork, named_arrays
 from edgetrain.onn.options import PUBLISHED_CONSTANTS
 from edgetrain.training.optimizer import optimizer_buffers
 from tests.onn.networks import random_model, random_pixels, spec_of
@@ -23,7 +23,7 @@ def outputs_and_gradients(model, pixels, wanted):
     spec = model.spec
     maps = map_buffers(spec, spec.height, spec.width, learning=True)
     arena = Arena(lay_out([*optimizer_buffers("sgd", spec.weights), *maps], CACHE_LINE))
-    network = Network(spec, arena, spec.height, spec.width, learning=True)
+    network = OnnNetwork(spec, arena, spec.height, spec.width, learning=True)
     for name, array in network.arrays.items():
         array[:] = model.arrays[name]
     for _ in range(2):  # the second pass meets whatever the first left behind

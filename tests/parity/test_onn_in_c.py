@@ -10,18 +10,18 @@ import serial
 from hypothesis import given, settings
 from msgspec.structs import replace
 
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from edgetrain.model.file import save_model
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import SETS
 from edgetrain.onn import reference
-from firmware_gen.elf import read_elf
+from firmware_gen.building.elf import read_elf
 from firmware_gen.emulator import emulated
-from firmware_gen.export import export_arduino, export_c
 from firmware_gen.fit import predict_sizes
 from firmware_gen.project import ELF, built
-from firmware_gen.tables import symbols
-from firmware_gen.verify import verify_built
+from firmware_gen.running.verify import verify_built
+from firmware_gen.writing.export import export_arduino, export_c
+from firmware_gen.writing.tables import symbols
 from tests.chips import (
     INSTRUCTION_SETS,
     MICROCONTROLLERS,
@@ -145,7 +145,7 @@ def test_outputs_and_sizes_on_boards(name, kind):
 def test_a_wrong_firmware_is_caught(monkeypatch):
     model = random_model(ON_BOARDS["self-onn"])
     other = Model(model.spec, {**model.arrays, "layer1.bias": model.arrays["layer1.bias"] + 0.03})
-    monkeypatch.setattr("firmware_gen.export.model_hash", lambda _: "00000000")
+    monkeypatch.setattr("firmware_gen.writing.export.model_hash", lambda _: "00000000")
     monkeypatch.setattr("edgetrain.bridge.identity.model_hash", lambda _: "00000000")
     with built(other, board := ready_board("host")) as firmware:
         assert verify_built(model, [pictures_for(model.spec)], board, firmware).mismatches == [0, 1]

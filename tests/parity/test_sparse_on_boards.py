@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from edgetrain.model.model import Model
 from firmware_gen.board import load_board
-from firmware_gen.elf import read_elf
+from firmware_gen.building.elf import read_elf
 from firmware_gen.fit import predict_sizes
 from firmware_gen.project import ELF, built
-from firmware_gen.tables import symbols
-from firmware_gen.verify import verify, verify_built
+from firmware_gen.running.verify import verify, verify_built
+from firmware_gen.writing.tables import symbols
 from tests.chips import INSTRUCTION_SETS, MICROCONTROLLERS, normal_rows, ready_board
 from tests.random_models import random_model
 
@@ -97,7 +97,7 @@ def test_instruction_counts_agree_between_timers():
 def test_a_wrong_firmware_is_caught(precision, monkeypatch):
     model = random_model((20, 4), 1, precision)
     other = Model(model.spec, model.arrays | {"output.scale": model.arrays["output.scale"] * 1.001})
-    monkeypatch.setattr("firmware_gen.export.model_hash", lambda _: "00000000")
+    monkeypatch.setattr("firmware_gen.writing.export.model_hash", lambda _: "00000000")
     monkeypatch.setattr("edgetrain.bridge.identity.model_hash", lambda _: "00000000")
     with built(other, board := load_board("host")) as firmware:
         assert verify_built(model, [normal_rows(model, 3)], board, firmware).mismatches == [0, 1, 2]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from edgetrain.model.model import Model
 from edgetrain.sparse.inference import Network
-from firmware_gen.export import export_c
+from firmware_gen.writing.export import export_c
 from tests.chips import link_with_driver, normal_rows, run
 from tests.random_models import random_model
 

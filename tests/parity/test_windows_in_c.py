@@ -10,18 +10,18 @@ from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.sources import from_arrays
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from edgetrain.memory.limits import Limits
 from edgetrain.model.schema import Window
 from edgetrain.ops.feature_names import GROUPS
 from edgetrain.sparse.inference import Network
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.train import train
-from firmware_gen.elf import read_elf
-from firmware_gen.export import export_c
+from firmware_gen.building.elf import read_elf
 from firmware_gen.fit import predict_sizes
 from firmware_gen.project import ELF, built
-from firmware_gen.verify import verify_built
+from firmware_gen.running.verify import verify_built
+from firmware_gen.writing.export import export_c
 from tests.chips import MICROCONTROLLERS, link_with_driver, ready_board, run
 
 STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror")

@@ -1,7 +1,7 @@
 import numpy as np
 
 from edgetrain.data.sources import from_arrays
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from edgetrain.memory.limits import Limits
 from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse.options import SparseOptions

@@ -4,16 +4,17 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from edgetrain.data.sources import from_arrays
 from edgetrain.errors import LimitError
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from edgetrain.memory.limits import Limits
 from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse.options import SparseOptions
-from edgetrain.sparse.sizing import layers_by_count, layers_by_epsilon
+from edgetrain.sparse.planning.sizing import layers_by_count, layers_by_epsilon
 from edgetrain.sparse.train import train
 from tests.sparse_setup import blobs
 

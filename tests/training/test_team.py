@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from edgetrain.training.team import meet, together
+from edgetrain.training.team import barrier, together
 
 
 @numba.njit(nogil=True)
@@ -12,9 +12,9 @@ def rounds_in_step(member, board, rounds):
     in_step = 0
     for n in range(1, rounds + 1):
         board[member.number] = n
-        meet(member)
+        barrier(member)
         in_step += (board == n).all()
-        meet(member)
+        barrier(member)
     return in_step
 
 

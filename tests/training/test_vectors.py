@@ -7,12 +7,12 @@ import numba
 import numpy as np
 import pytest
 
+from edgetrain.layout.onn_maps import map_buffers
 from edgetrain.memory.arena import Arena
-from edgetrain.memory.onn_maps import map_buffers
 from edgetrain.memory.plan import lay_out
 from edgetrain.onn import sum_pool
-from edgetrain.onn.network import Network
-from edgetrain.sparse import step
+from edgetrain.onn.network import OnnNetwork
+from edgetrain.sparse.kernels import step
 from edgetrain.training import optimizer
 from tests.onn.networks import spec_of
 from tests.sparse_setup import make_trainer
@@ -35,7 +35,7 @@ def use_onn_kernels():
             [*optimizer.optimizer_buffers("sgd", spec.weights), *map_buffers(spec, 9, 11, True)], 64
         )
     )
-    network = Network(spec, arena, 9, 11, learning=True)
+    network = OnnNetwork(spec, arena, 9, 11, learning=True)
     network.forward()
     network.backward(np.zeros(99, np.float32), 1.0)
 

@@ -24,7 +24,7 @@ def command(model_path: Path, board: Board, output: Path, as_json: bool) -> None
     from edgetrain.model.file import load_model
     from edgetrain.outputs import check_folder_name
     from edgetrain.report.terminal import print_fields, print_json
-    from firmware_gen.elf import read_elf
+    from firmware_gen.building.elf import read_elf
     from firmware_gen.project import ELF, build_project
 
     check_folder_name(output)

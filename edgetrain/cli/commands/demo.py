@@ -21,9 +21,9 @@ _DEFAULT_BOARD = "mps2-an386"
 def _runnable(board: Board | None) -> Board:
     """The board that was named, or else the Cortex-M4 if its tools are here."""
     from firmware_gen.board import load_board
+    from firmware_gen.building.tools import MissingToolError
     from firmware_gen.emulator import require_emulator
     from firmware_gen.project import require_compiler
-    from firmware_gen.tools import MissingToolError
 
     if board:
         require_compiler(board)
@@ -57,7 +57,7 @@ def command(board: Board | None, as_json: bool) -> None:
     from edgetrain.sparse.options import SparseOptions
     from edgetrain.sparse.train import train
     from edgetrain.training.supervisor import Oversight
-    from firmware_gen.verify import verify
+    from firmware_gen.running.verify import verify
 
     board, rows = _runnable(board), prepare("digits")
     assert rows.test

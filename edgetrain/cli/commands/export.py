@@ -40,14 +40,14 @@ def command(
 ) -> None:
     """Write a model as C for your own firmware, or as ONNX."""
     from edgetrain.errors import LimitError
-    from edgetrain.memory.chip import for_chip
+    from edgetrain.layout.chip import for_chip
     from edgetrain.model.file import load_model
     from edgetrain.outputs import ARDUINO_LIBRARY, ONNX, Output, check_folder_name, check_outputs
     from edgetrain.report.terminal import print_fields, print_json
     from edgetrain.units import format_size
-    from firmware_gen.export import export_arduino, export_c
     from firmware_gen.fit import refusal
     from firmware_gen.text import c_name
+    from firmware_gen.writing.export import export_arduino, export_c
 
     if kind == "c":
         check_folder_name(output)

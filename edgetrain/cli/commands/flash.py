@@ -34,7 +34,7 @@ def command(
 
     from edgetrain.model.file import load_model
     from edgetrain.report.terminal import print_fields, print_json
-    from firmware_gen.flasher import flash
+    from firmware_gen.running.flasher import flash
 
     words = flash(load_model(model_path), board, port, dry_run, baud)
     if as_json:

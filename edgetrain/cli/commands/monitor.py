@@ -68,7 +68,7 @@ def command(
             batches = heard(listener, model)
         elif schema:
             from edgetrain.data.sources import read_data
-            from firmware_gen.devices import connect
+            from firmware_gen.running.devices import connect
 
             data = read_data(feed, schema=schema, targets=False).to_score
             device = stack.enter_context(connect(port, model, baud, timeout))

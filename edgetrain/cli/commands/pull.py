@@ -19,11 +19,11 @@ def command(
 ) -> None:
     """Write what a board has learnt as a model file. MODEL is the one that it was flashed with."""
     from edgetrain.learning.state import trainable_spec
+    from edgetrain.learning.teaching import pull
     from edgetrain.model.file import load_model, save_model
     from edgetrain.outputs import MODEL, Output, check_outputs
     from edgetrain.report.terminal import print_fields, print_json
-    from firmware_gen.devices import connect
-    from firmware_gen.teaching import pull
+    from firmware_gen.running.devices import connect
 
     check_outputs(Output("-o", output, MODEL))
     trainable_spec(model := load_model(model_path))

@@ -16,10 +16,10 @@ from edgetrain.cli.serial_options import line_options, port_option
 def command(model_path: Path, port: str, baud: int, timeout: float, as_json: bool) -> None:
     """Replace what a board has learnt with MODEL's weights and wiring, without flashing."""
     from edgetrain.learning.state import trainable_spec
+    from edgetrain.learning.teaching import push
     from edgetrain.model.file import load_model
     from edgetrain.report.terminal import print_fields, print_json
-    from firmware_gen.devices import connect
-    from firmware_gen.teaching import push
+    from firmware_gen.running.devices import connect
 
     trainable_spec(model := load_model(model_path))
     with connect(port, None, baud, timeout) as device:

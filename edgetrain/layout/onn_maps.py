@@ -67,7 +67,7 @@ def map_buffers(spec: OnnSpec, height: int, width: int, learning: bool) -> list[
         pooled = first.rows * first.columns // 4 if spec.layers[0].resample == "down" else 0
         add("winners", "int32", pooled + 1)
         # The loss's derivative for the inputs of the layer at hand.
-        add("blame", "float32", max((inputs.size for inputs, _ in layouts[1:]), default=0))
+        add("input_gradient", "float32", max((inputs.size for inputs, _ in layouts[1:]), default=0))
         # The loss's derivative for the outputs, then for the activations of resampled layers.
         pairs = zip(spec.layers, layouts, strict=True)
         resampled = [sums.size for layer, (_, sums) in pairs if layer.resample != "none"]

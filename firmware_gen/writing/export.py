@@ -9,14 +9,14 @@ from typing import Any
 
 from edgetrain.errors import OptionError
 from edgetrain.files import write_file
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
 from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 from firmware_gen.board import storage_drivers
-from firmware_gen.families import family_of
-from firmware_gen.source_folder import is_replaceable, write_sources
-from firmware_gen.tables import definitions, symbols
 from firmware_gen.text import arduino_name, c_name, render, shipped
+from firmware_gen.writing.families import family_of
+from firmware_gen.writing.source_folder import is_replaceable, write_sources
+from firmware_gen.writing.tables import definitions, symbols
 
 BRIDGE_FILES = ("et_bridge.h", "et_frame.c", "et_send.c")
 STORAGE_DRIVER = "et_storage_board.c"

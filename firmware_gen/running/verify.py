@@ -10,12 +10,12 @@ import numpy as np
 from edgetrain.bridge.device import Device
 from edgetrain.bridge.port import BAUD, TIMEOUT
 from edgetrain.errors import EdgetrainError
-from edgetrain.memory.chip import for_chip
+from edgetrain.layout.chip import for_chip
+from edgetrain.learning.teaching import has_learnt_since
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Native, Qemu
-from firmware_gen.devices import device_for, emulated_device
-from firmware_gen.families import family_of
-from firmware_gen.teaching import has_learnt_since
+from firmware_gen.running.devices import device_for, emulated_device
+from firmware_gen.writing.families import family_of
 
 
 @dataclass(frozen=True)

@@ -40,12 +40,12 @@ class Style(NamedTuple):
     """A family of networks that differ only in size."""
 
     depth: int  # hidden layers, each half as wide as the one before
-    reach: float  # a neuron reads reach x sqrt(first hidden width) values, or all of them
-    waist: int = 0  # if set, there are instead two wide layers with one this narrow between
+    fan_in_factor: float  # a neuron reads this x sqrt(first hidden width) values, or all
+    bottleneck: int = 0  # if set, there are instead two wide layers with one this narrow between
 
     def widths(self, inputs: int, outputs: int, width: int) -> list[int]:
-        if self.waist:
-            return [inputs, width, min(self.waist, width), width, outputs]
+        if self.bottleneck:
+            return [inputs, width, min(self.bottleneck, width), width, outputs]
         least = min(width, outputs)
         return [inputs, *(max(least, width >> n) for n in range(self.depth)), outputs]
 
@@ -55,7 +55,9 @@ class Style(NamedTuple):
         for n, (i, o) in enumerate(shapes):
             # Few neurons read the last hidden layer, so each must read more of it.
             share = 1 if n == 0 else 2 if n == len(shapes) - 1 else 0.5
-            layer = Layer(i, o, o * math.ceil(min(i, share * self.reach * math.sqrt(width))))
+            layer = Layer(
+                i, o, o * math.ceil(min(i, share * self.fan_in_factor * math.sqrt(width)))
+            )
             layers.append(Layer(i, o, i * o) if layer.stored_densely(precision) else layer)
         return tuple(layers)
 
@@ -67,7 +69,7 @@ def fill(style: Style, inputs: int, outputs: int, precision: Precision, fits: Fi
         return style.layers(inputs, outputs, width, precision)
 
     first, *rest = of_width(max(1, largest(1, MAX_WIDTH, lambda width: fits(of_width(width)))))
-    if math.isinf(style.reach):
+    if math.isinf(style.fan_in_factor):
         return (first, *rest)
 
     def with_first(weights: int) -> Layers:

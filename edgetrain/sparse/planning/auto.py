@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgetrain.sparse.planner import DENSE, LINEAR, SPARSE, Planner
+from edgetrain.sparse.planning.planner import DENSE, LINEAR, SPARSE, Planner
+from edgetrain.sparse.planning.sizing import Style
+from edgetrain.sparse.planning.validation import standard_error
 from edgetrain.sparse.recipe import Recipe
-from edgetrain.sparse.sizing import Style
-from edgetrain.sparse.validation import standard_error
 
 HIDDEN_STYLES = (SPARSE, DENSE, Style(1, 2.5), Style(2, 6), Style(2, math.inf))
 _LONGER = 3
@@ -71,7 +71,7 @@ class Search:
         # Penalised as a logistic or ridge regression would be, which on few rows is hard to beat.
         ridge = {"l2": 3 / len(data), "weight_decay": 0.0, "dropout": 0.0}
         linear = self._try(LINEAR, max(size, data.schema.inputs * data.schema.outputs), ridge)
-        if linear.is_as_good_as(self._best, 1):  # the best of several owes that much to luck
+        if linear.is_as_good_as(self._best, 1):  # the best of several looks better than it is
             self._best = linear
 
     def _tune(self) -> None:

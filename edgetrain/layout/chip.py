@@ -1,10 +1,10 @@
 """A model of either family as it goes onto a chip."""
 
-from edgetrain.memory.compact import compact
-from edgetrain.memory.learning_chip import learning_chip_plan
-from edgetrain.memory.onn_chip import onn_chip_plan
+from edgetrain.layout.chain import sparse_chip_plan
+from edgetrain.layout.compact import compact
+from edgetrain.layout.learning import learning_chip_plan
+from edgetrain.layout.onn import onn_chip_plan
 from edgetrain.memory.plan import MemoryPlan
-from edgetrain.memory.sparse_chip import sparse_chip_plan
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.model.sparse_spec import SparseSpec

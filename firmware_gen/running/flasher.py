@@ -9,9 +9,9 @@ from edgetrain.bridge.port import Port
 from edgetrain.errors import EdgetrainError, OptionError
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Drive, Programmer
-from firmware_gen.drives import copy_to_drive, find_drives
+from firmware_gen.building.tools import require_tool, run_tool
 from firmware_gen.project import built
-from firmware_gen.tools import require_tool, run_tool
+from firmware_gen.running.drives import copy_to_drive, find_drives
 
 _log = logging.getLogger(__name__)
 

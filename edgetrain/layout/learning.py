@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgetrain.layout.chain import activations, label_room, own_buffers
 from edgetrain.memory.plan import Buffer, MemoryPlan, Place, lay_out
-from edgetrain.memory.sparse_chip import activations, label_room, own_buffers
 from edgetrain.model.sparse_spec import SparseSpec
 
 SLOT_OVERHEAD = 12  # ET_SLOT_OVERHEAD

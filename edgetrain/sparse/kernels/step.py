@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgetrain.sparse.layers import Rows, backward, forward
-from edgetrain.sparse.losses import cross_entropy, squared_error
-from edgetrain.sparse.simd_groups import BLOCK, transpose_block
+from edgetrain.sparse.kernels.layers import SparseRows, backward, forward
+from edgetrain.sparse.kernels.losses import cross_entropy, squared_error
+from edgetrain.sparse.kernels.simd_groups import BLOCK, transpose_block
 from edgetrain.training.jit import inline, kernel
 from edgetrain.training.optimizer import Optimizer, Schedule, rate_at, update
 from edgetrain.training.rng import below
 from edgetrain.training.simd import Lanes, item, load, splat, store, total, where_greater
-from edgetrain.training.team import Member, meet
+from edgetrain.training.team import Thread, barrier
 
 SOFTMAX, SIGMOID, LINEAR = range(3)
 MASK_OFFSETS = 1024
@@ -43,13 +43,13 @@ class Worker(NamedTuple):
 
     gradient: np.ndarray
     values: np.ndarray  # [neuron, sample]
-    errors: np.ndarray  # two halves that the levels use in turn
+    deltas: np.ndarray  # the loss's gradient for each sum: two halves that the levels use in turn
     rows: np.ndarray  # of the tile's samples
     importance: np.ndarray
     random: np.ndarray
 
 
-class Share(NamedTuple):
+class OwnParameters(NamedTuple):
     """The run of parameters that one thread updates."""
 
     optimizer: Optimizer
@@ -96,14 +96,14 @@ def _load_targets(samples: Samples, worker: Worker, targets: np.ndarray, tile: L
 
 @inline
 def _level(net: Net, worker: Worker, n: int, tile: Lanes) -> tuple[int, np.ndarray, np.ndarray]:
-    """Level n's first row, its values, and the place for its errors."""
+    """Level n's first row, its values, and the place for its deltas."""
     first, end = item(net.level_start, n), item(net.level_start, n + 1)
-    half = (n & 1) * (len(worker.errors) >> 1)
-    errors = worker.errors[half : half + (end - first) * len(tile)]
+    half = (n & 1) * (len(worker.deltas) >> 1)
+    deltas = worker.deltas[half : half + (end - first) * len(tile)]
     return (
         first - item(net.level_start, 1),
         worker.values[first * len(tile) : end * len(tile)],
-        errors,
+        deltas,
     )
 
 
@@ -118,7 +118,7 @@ def _forward_pass(net: Net, worker: Worker, tile: Lanes) -> None:
     for n in range(1, last + 1):
         first, values, _ = _level(net, worker, n, tile)
         count = len(values) // len(tile)
-        rows = Rows(net.row_start[first : first + count + 1], net.sources, net.parameters)
+        rows = SparseRows(net.row_start[first : first + count + 1], net.sources, net.parameters)
         forward(rows, inputs, values, tile)
         for row in range(count):
             value = load(values, row * len(tile), tile) + item(
@@ -134,25 +134,25 @@ def _forward_pass(net: Net, worker: Worker, tile: Lanes) -> None:
 def _backward_pass(net: Net, worker: Worker, tile: Lanes) -> None:
     last, gradient = len(net.level_start) - 2, worker.gradient
     for n in range(last, 0, -1):
-        first, values, errors = _level(net, worker, n, tile)
+        first, values, deltas = _level(net, worker, n, tile)
         count = len(values) // len(tile)
         for row in range(count):
-            error = load(errors, row * len(tile), tile)
+            delta = load(deltas, row * len(tile), tile)
             if n < last:
                 if net.floor_at:
-                    gradient[np.uintp(net.floor_at + first + row)] += total(error)
+                    gradient[np.uintp(net.floor_at + first + row)] += total(delta)
                 value = load(values, row * len(tile), tile)
-                error = where_greater(value, _floor(net, first + row), error, 0)
-                store(errors, row * len(tile), error)
-            gradient[np.uintp(net.bias_at + first + row)] += total(error)
-        rows = Rows(net.row_start[first : first + count + 1], net.sources, net.parameters)
-        _, inputs, input_errors = _level(net, worker, n - 1, tile)
+                delta = where_greater(value, _floor(net, first + row), delta, 0)
+                store(deltas, row * len(tile), delta)
+            gradient[np.uintp(net.bias_at + first + row)] += total(delta)
+        rows = SparseRows(net.row_start[first : first + count + 1], net.sources, net.parameters)
+        _, inputs, input_gradient = _level(net, worker, n - 1, tile)
         if n == 1:
-            backward(rows, inputs, errors, gradient, None, tile)
+            backward(rows, inputs, deltas, gradient, None, tile)
         else:
-            for at in range(0, len(input_errors), len(tile)):
-                store(input_errors, at, splat(0, tile))
-            backward(rows, inputs, errors, gradient, input_errors, tile)
+            for at in range(0, len(input_gradient), len(tile)):
+                store(input_gradient, at, splat(0, tile))
+            backward(rows, inputs, deltas, gradient, input_gradient, tile)
 
 
 @kernel
@@ -161,7 +161,7 @@ def add_gradient(
 ) -> float:
     """Adds to the worker's gradient what `rows` contribute to the mean loss of `batch` samples."""
     loss = 0.0
-    _, sums, errors = _level(net, worker, len(net.level_start) - 2, tile)
+    _, sums, deltas = _level(net, worker, len(net.level_start) - 2, tile)
     for first in range(0, len(rows), len(tile)):
         for lane in range(len(tile)):
             filled = first + lane < len(rows)
@@ -169,22 +169,22 @@ def add_gradient(
             worker.importance[lane] = 1 / batch if filled else 0
         _load_inputs(net, samples, worker, tile)
         _forward_pass(net, worker, tile)
-        _load_targets(samples, worker, errors, tile)
+        _load_targets(samples, worker, deltas, tile)
         if net.head == SOFTMAX:
-            loss += cross_entropy(sums, errors, worker.importance, tile)
+            loss += cross_entropy(sums, deltas, worker.importance, tile)
         else:
-            loss += squared_error(sums, errors, worker.importance, net.head == SIGMOID, tile)
+            loss += squared_error(sums, deltas, worker.importance, net.head == SIGMOID, tile)
         _backward_pass(net, worker, tile)
     return loss
 
 
 @inline
-def _gather(share: Share) -> None:
-    sums = share.optimizer.gradient
-    for gradient in share.other_gradients:
+def _gather(own: OwnParameters) -> None:
+    sums = own.optimizer.gradient
+    for gradient in own.other_gradients:
         for n in range(len(sums)):
-            sums[n] += gradient[np.uintp(share.start + n)]
-            gradient[np.uintp(share.start + n)] = 0
+            sums[n] += gradient[np.uintp(own.start + n)]
+            gradient[np.uintp(own.start + n)] = 0
 
 
 @kernel
@@ -192,26 +192,26 @@ def train_steps(
     net: Net,
     samples: Samples,
     worker: Worker,
-    share: Share,
-    member: Member,
+    own: OwnParameters,
+    thread: Thread,
     schedule: Schedule,
     rows: np.ndarray,
     batch: int,
     step: int,
     tile: Lanes,
 ) -> float:
-    """One update for each `batch` of `rows`. Returns the loss summed over this member's rows.
+    """One update for each `batch` of `rows`. Returns the loss summed over this thread's rows.
 
-    Each member takes a fixed part of a batch, and parts are added in a fixed order.
+    Each thread takes a fixed part of a batch, and parts are added in a fixed order.
     """
-    loss, part = 0.0, -(-batch // member.team_size)
+    loss, part = 0.0, -(-batch // thread.team_size)
     for first in range(0, len(rows), batch):
         chosen = rows[first : first + batch]
-        own = chosen[member.number * part :][:part]
-        loss += add_gradient(net, samples, worker, own, len(chosen), tile) * len(chosen)
-        meet(member)
-        _gather(share)
-        update(share.optimizer, rate_at(schedule, step), step)
-        meet(member)
+        mine = chosen[thread.number * part :][:part]
+        loss += add_gradient(net, samples, worker, mine, len(chosen), tile) * len(chosen)
+        barrier(thread)
+        _gather(own)
+        update(own.optimizer, rate_at(schedule, step), step)
+        barrier(thread)
         step += 1
     return loss

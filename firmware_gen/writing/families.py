@@ -9,10 +9,10 @@ from edgetrain.bridge.device import Device
 from edgetrain.memory.plan import Extras, MemoryPlan
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
-from firmware_gen import onn, sparse
+from firmware_gen.writing import onn, sparse
 
 
-class Family(Protocol):
+class Writer(Protocol):
     """A module. Models and specs passed to it have been through `for_chip`."""
 
     TEMPLATE: str  # names templates/TEMPLATE.{h,c,ino}.j2 and app/TEMPLATE_app.c
@@ -39,5 +39,5 @@ class Family(Protocol):
         """Runs each sample on the board, and tells whether the answer is Python's."""
 
 
-def family_of(model: Model) -> Family:
+def family_of(model: Model) -> Writer:
     return onn if isinstance(model.spec, OnnSpec) else sparse

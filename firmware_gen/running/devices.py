@@ -8,11 +8,11 @@ from edgetrain.bridge.device import Device
 from edgetrain.bridge.link import Link
 from edgetrain.bridge.port import BAUD, TIMEOUT, Port
 from edgetrain.errors import OptionError
+from edgetrain.learning.teaching import require_held
 from edgetrain.model.model import Model
 from firmware_gen.board import Board
 from firmware_gen.emulator import emulated
 from firmware_gen.project import built
-from firmware_gen.teaching import require_held
 
 _EMULATOR_TIMEOUT = 60  # it has no cable to lose, and may share a busy machine
 

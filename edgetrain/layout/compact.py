@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from edgetrain.memory.sparse_chip import sparse_chip_plan
+from edgetrain.layout.chain import sparse_chip_plan
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec, link_arrays
 from edgetrain.ops.activations import RELU

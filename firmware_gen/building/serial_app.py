@@ -1,11 +1,11 @@
 """The sources of the serial firmware, beside the model's and the board's own."""
 
 from edgetrain.bridge.identity import spec_identity
+from edgetrain.learning.teaching import is_trainable
 from edgetrain.model.model import Model
 from firmware_gen.board import Board
-from firmware_gen.families import family_of
-from firmware_gen.teaching import is_trainable
 from firmware_gen.text import render, shipped
+from firmware_gen.writing.families import family_of
 
 _NAME_BYTES = 24  # so that the greeting is one frame
 

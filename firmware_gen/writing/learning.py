@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from edgetrain.layout.learning import error_cells, state_bytes, state_layout
 from edgetrain.learning.state import chip_state, state_identity
-from edgetrain.memory.learning_chip import error_cells, state_bytes, state_layout
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 

@@ -11,6 +11,7 @@ from edgetrain.bridge.identity import known_hashes, learnt_in, spec_identity
 from edgetrain.bridge.port import BridgeError
 from edgetrain.data.dataset import UNKNOWN_CLASS, Dataset
 from edgetrain.learning.state import chip_state, state_identity, with_chip_state
+from edgetrain.model.heads import HEADS, USUAL_HEADS
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 
@@ -128,15 +129,16 @@ def teach(
 
     Rows that are marked as anomalies, or whose class the model lacks, are left out.
     """
-    epoch, task = Epoch(number), data.schema.task
+    epoch, head = Epoch(number), HEADS[USUAL_HEADS[data.schema.task]]
     for row in np.random.default_rng([seed, number]).permutation(len(data)):
         (sample,), (y,) = data.read(row, row + 1)
-        if task == "regress":
+        if head.copies_inputs:
+            if not y.any():
+                epoch.add(device.learn(sample), None)
+        elif not data.schema.classes:
             epoch.add(device.learn(sample, target=y), None)
-        elif task == "classify" and y[0] != UNKNOWN_CLASS:
+        elif y[0] != UNKNOWN_CLASS:
             epoch.add(device.learn(sample, int(y[0])), int(y[0]))
-        elif task == "anomaly" and not y.any():
-            epoch.add(device.learn(sample), None)
         if progress:
             progress(epoch)
     return epoch

@@ -11,11 +11,11 @@ from edgetrain.data.dataset import Dataset
 from edgetrain.errors import EdgetrainError
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
-from edgetrain.onn.trainer import Lesson, Trainer
+from edgetrain.onn.trainer import OnnTrainer, TrainingPlan
 from edgetrain.training.runner import Runner, worker_bytes
 from edgetrain.training.supervisor import Oversight, Supervisor
 
-Maker = Callable[[], Trainer]
+Maker = Callable[[], OnnTrainer]
 
 
 class _Run(TypedDict):
@@ -36,7 +36,7 @@ def _one_run(make: Maker, run: int) -> _Run:
     return {"arrays": arrays, "losses": list(trainer.losses(run))}
 
 
-class Workshop:
+class TrialRunner:
     """Where a network is trained does not change it."""
 
     def __init__(
@@ -46,8 +46,8 @@ class Workshop:
         self._runner = runner or Runner()
         self.training_bytes = 0
 
-    def _maker(self, spec: OnnSpec, lesson: Lesson) -> Maker:
-        return partial(Trainer, spec, lesson, self._data, self._budget)
+    def _maker(self, spec: OnnSpec, lesson: TrainingPlan) -> Maker:
+        return partial(OnnTrainer, spec, lesson, self._data, self._budget)
 
     def _spread(self, work: Mapping[str, Callable[[], Any]], kind: Any) -> list[Any]:
         left = {name: each for name, each in work.items() if not self.supervisor.knows(name)}
@@ -58,7 +58,7 @@ class Workshop:
         return [self.supervisor.remember(name, each, kind) for name, each in work.items()]
 
     def fit(
-        self, name: str, spec: OnnSpec, lesson: Lesson
+        self, name: str, spec: OnnSpec, lesson: TrainingPlan
     ) -> tuple[Model[OnnSpec], tuple[float, ...]]:
         """The best run's model, and its loss in each epoch."""
         make = self._maker(spec, lesson)
@@ -72,7 +72,7 @@ class Workshop:
         arrays = {key: np.array(values, np.float32) for key, values in best["arrays"].items()}
         return Model(spec, arrays, asdict(lesson)), tuple(best["losses"])
 
-    def last_losses(self, candidates: Mapping[str, OnnSpec], lesson: Lesson) -> list[float]:
+    def last_losses(self, candidates: Mapping[str, OnnSpec], lesson: TrainingPlan) -> list[float]:
         """A name that came up before is not trained again."""
 
         def here(name: str) -> float:

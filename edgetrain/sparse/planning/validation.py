@@ -20,13 +20,13 @@ _BUCKETS = 20
 _NARROW = 0.25  # of the mean lead of one class over the next
 
 
-class Fold(NamedTuple):
+class ValidationFold(NamedTuple):
     train: Dataset
     held_out: Dataset
     scaling: Scaling
 
 
-def make_folds(data: Dataset, seed: int, shared_scaling: bool) -> list[Fold]:
+def make_folds(data: Dataset, seed: int, shared_scaling: bool) -> list[ValidationFold]:
     """Up to five stratified folds: as many as it takes to hold out enough rows or groups."""
     if len(data) > _MOST_ROWS:  # thinning the rows, so that every group stays
         _, data = data.partition(lambda start, stop: _thinned(start, stop, _MOST_ROWS / len(data)))
@@ -37,7 +37,9 @@ def make_folds(data: Dataset, seed: int, shared_scaling: bool) -> list[Fold]:
     few_groups = len(parts[0]) < _ENOUGH_GROUPS
     count = _PARTS if few_groups else math.ceil(_ENOUGH_HELD_OUT * _PARTS / len(data))
     pairs = (hold_out(data, groups) for groups in parts[:count])
-    return [Fold(train, rest, fit_scaling(train, shared_scaling)) for train, rest in pairs]
+    return [
+        ValidationFold(train, rest, fit_scaling(train, shared_scaling)) for train, rest in pairs
+    ]
 
 
 def _thinned(start: int, stop: int, share: float) -> np.ndarray:
@@ -63,7 +65,7 @@ def _soft_errors(network: Network, data: Dataset) -> np.ndarray:
     return (1 - np.tanh(margins / (_NARROW * np.abs(margins).mean() + 1e-30))) / 2
 
 
-def validation_losses(model: Model[SparseSpec], fold: Fold, balanced: bool) -> np.ndarray:
+def validation_losses(model: Model[SparseSpec], fold: ValidationFold, balanced: bool) -> np.ndarray:
     """The mean loss, dealt into buckets of rows whose spread tells how far to trust it."""
     network, data = Network(model), fold.held_out
     if model.spec.schema.classes:

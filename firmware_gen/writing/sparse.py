@@ -6,16 +6,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgetrain.bridge.device import Device
-from edgetrain.memory.chip import chain_plan
+from edgetrain.layout.chain import label_texts
+from edgetrain.layout.chip import chain_plan
 from edgetrain.memory.plan import Extras, MemoryPlan
-from edgetrain.memory.sparse_chip import label_texts
 from edgetrain.model import chain
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.inference import Network
-from firmware_gen import learning
-from firmware_gen.calls import CallWriter
 from firmware_gen.text import c_number, c_string, shipped
+from firmware_gen.writing import learning
+from firmware_gen.writing.calls import CallWriter
 
 TEMPLATE = "sparse"
 FLOAT_TOLERANCE = 1e-5

@@ -7,7 +7,7 @@ from string import Template
 from edgetrain.memory.plan import MemoryPlan, Place
 from edgetrain.model.chain import Chain, sources
 from edgetrain.ops.op import CCall, CStruct
-from firmware_gen.tables import symbols
+from firmware_gen.writing.tables import symbols
 
 
 def _indented(lines: list[str]) -> list[str]:

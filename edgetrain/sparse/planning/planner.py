@@ -8,17 +8,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from edgetrain.errors import OptionError
-from edgetrain.memory.learning_chip import learning_chip_plan
+from edgetrain.layout.chain import sparse_chip_plan
+from edgetrain.layout.learning import learning_chip_plan
 from edgetrain.memory.limits import Limits, Usage, largest
-from edgetrain.memory.sparse_chip import sparse_chip_plan
 from edgetrain.model.heads import HeadName
 from edgetrain.model.schema import MAX_WIDTH
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.weights import Layer
 from edgetrain.sparse.deployment import Deployment
 from edgetrain.sparse.options import SparseOptions
-from edgetrain.sparse.recipe import Recipe
-from edgetrain.sparse.sizing import (
+from edgetrain.sparse.planning.sizing import (
     Layers,
     Style,
     fill,
@@ -26,6 +25,7 @@ from edgetrain.sparse.sizing import (
     layers_by_epsilon,
     narrowed,
 )
+from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.workspace import least_plan
 
 SPARSE, DENSE = Style(1, 5), Style(1, math.inf)
@@ -36,7 +36,7 @@ OnChip = Callable[[SparseSpec], SparseSpec]  # what a network becomes if it is t
 _EPSILON = 20
 _MAX_WEIGHTS = 2**30
 _MANY_ROWS = 10_000
-_WIDEST_WAIST = 16
+_WIDEST_BOTTLENECK = 16
 
 
 class Planner:
@@ -230,8 +230,8 @@ class Planner:
         return self._layers_for_start(start.shape) if start else self._layers_for_limits()
 
     def _bottleneck(self, dense: bool) -> Style:
-        waist = min(_WIDEST_WAIST, max(1, round(0.4 * self.data.schema.inputs)))
-        return Style(3, math.inf if dense else SPARSE.reach, waist)
+        bottleneck = min(_WIDEST_BOTTLENECK, max(1, round(0.4 * self.data.schema.inputs)))
+        return Style(3, math.inf if dense else SPARSE.fan_in_factor, bottleneck)
 
     def _layers_for_limits(self) -> Layers:
         dense, schema = self.options.method == "dense", self.data.schema

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgetrain.sparse.simd_groups import (
+from edgetrain.sparse.kernels.simd_groups import (
     accumulator,
     add_members,
     gather,
@@ -34,7 +34,7 @@ GROUP = 4
 _GROUP = lanes(GROUP)
 
 
-class Rows(NamedTuple):
+class SparseRows(NamedTuple):
     """One layer, as compressed sparse rows: a row holds the links into one neuron."""
 
     start: np.ndarray  # of each row in the two arrays below, and the end of the last
@@ -43,7 +43,7 @@ class Rows(NamedTuple):
 
 
 @inline
-def forward(rows: Rows, inputs: np.ndarray, sums: np.ndarray, tile: Lanes) -> None:
+def forward(rows: SparseRows, inputs: np.ndarray, sums: np.ndarray, tile: Lanes) -> None:
     """sums = weights @ inputs"""
     start, sources, weights = rows
     for row in range(len(start) - 1):
@@ -60,31 +60,33 @@ def forward(rows: Rows, inputs: np.ndarray, sums: np.ndarray, tile: Lanes) -> No
 
 @inline
 def backward(
-    rows: Rows,
+    rows: SparseRows,
     inputs: np.ndarray,
-    errors: np.ndarray,
+    deltas: np.ndarray,
     gradient: np.ndarray,
-    input_errors: np.ndarray | None,
+    input_gradient: np.ndarray | None,
     tile: Lanes,
 ) -> None:
-    """gradient += errors @ inputs.T, for the links there are; input_errors += weights.T @ errors"""
+    """gradient += deltas @ inputs.T, link by link; input_gradient += weights.T @ deltas"""
     start, sources, weights = rows
     for row in range(len(start) - 1):
-        error = load(errors, row * len(tile), tile)
-        if not any_nonzero(error):  # common in a small batch: the ReLU was off for all of it
+        delta = load(deltas, row * len(tile), tile)
+        if not any_nonzero(delta):  # common in a small batch: the ReLU was off for all of it
             continue
-        error_group = repeat(error, _GROUP)
+        delta_group = repeat(delta, _GROUP)
         link, end = item(start, row), item(start, row + 1)
         while link + GROUP < end:
-            slopes = totals(error_group * gather(inputs, sources, link, tile, _GROUP), _GROUP)
-            store(gradient, link, load(gradient, link, _GROUP) + slopes)
-            if input_errors is not None:
-                shares = spread(load(weights, link, _GROUP), tile) * error_group
-                scatter_add(input_errors, sources, link, tile, shares)
+            weight_gradient = totals(
+                delta_group * gather(inputs, sources, link, tile, _GROUP), _GROUP
+            )
+            store(gradient, link, load(gradient, link, _GROUP) + weight_gradient)
+            if input_gradient is not None:
+                passed_back = spread(load(weights, link, _GROUP), tile) * delta_group
+                scatter_add(input_gradient, sources, link, tile, passed_back)
             link += GROUP
-        slopes = totals(error_group * gather(inputs, sources, link, tile, _GROUP), _GROUP)
-        slopes = where_greater(end - link, ramp(_GROUP), slopes, 0)
-        store(gradient, link, load(gradient, link, _GROUP) + slopes)
-        if input_errors is not None:
+        weight_gradient = totals(delta_group * gather(inputs, sources, link, tile, _GROUP), _GROUP)
+        weight_gradient = where_greater(end - link, ramp(_GROUP), weight_gradient, 0)
+        store(gradient, link, load(gradient, link, _GROUP) + weight_gradient)
+        if input_gradient is not None:
             last = where_greater(end - link, ramp(_GROUP), load(weights, link, _GROUP), 0)
-            scatter_add(input_errors, sources, link, tile, spread(last, tile) * error_group)
+            scatter_add(input_gradient, sources, link, tile, spread(last, tile) * delta_group)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from edgetrain.errors import EdgetrainError
 from edgetrain.files import write_file
-from firmware_gen.tools import run_tool
+from firmware_gen.building.tools import run_tool
 
 _PER_MODEL = "model.h"  # to keep what includes it would fill the disk
 

@@ -1,0 +1,1 @@
+"""Choosing the network and the way to train it, within the limits."""

@@ -1,0 +1,1 @@
+"""Making firmware of that C, with a board's compiler."""
