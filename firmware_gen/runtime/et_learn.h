@@ -35,7 +35,7 @@ typedef struct {
     uint8_t sample;
 } et_status;
 
-#define ET_ANOMALY (ET_SOFTMAX + 1) /* a head that only a learner knows */
+#define ET_ANOMALY (ET_LOG_SOFTMAX + 1) /* a head that only a learner knows */
 
 typedef struct {
     et_state *state;
