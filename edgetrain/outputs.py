@@ -80,7 +80,7 @@ def check_outputs(*outputs: Output, reads: Iterable[str | Path | None] = ()) -> 
 
 def check_folder_name(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
-        raise EdgetrainError(f"cannot write into {folder}: it is a file; name a folder")
+        raise EdgetrainError(f"{folder} is a file, and so no writable folder; name a folder")
     check_writable(folder / ".edgetrain")
 
 

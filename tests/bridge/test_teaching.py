@@ -131,7 +131,11 @@ def test_other_tasks(cli, head):
     result = cli.json("stream", "model", "rows.npz", *learn)
     assert result["epochs"][0]["samples"] == (60 if head == "linear" else 50)
     assert result["epochs"][-1]["loss"] < result["epochs"][0]["loss"]
-    assert result["test"] == pytest.approx(cli.json("eval", "learnt", "rows.npz"))
+    on_host = cli.json("eval", "learnt", "rows.npz")
+    assert result["test"].keys() == on_host.keys()
+    scores = {name: value for name, value in on_host.items() if isinstance(value, float)}
+    assert len(scores) > 1
+    assert {name: result["test"][name] for name in scores} == pytest.approx(scores)
 
 
 def test_what_does_not_suit_is_refused(cli, firmware):

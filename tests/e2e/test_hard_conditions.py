@@ -38,7 +38,8 @@ def files():
 def test_a_full_disk_loses_nothing(cli, command):
     cli("train", *QUICK, "-o", "m")
     cli("export", "m", "-o", "c")
-    Path("old").write_text("earlier results")
+    if "old" in command:
+        cli(*command.split())
     before = files()
 
     def leave_no_room():

@@ -125,7 +125,8 @@ def write_sound_files():
     np.save("up.1.npy", x[:, :2])
     objects = ({"a": a, "b": [b, c], "label": "pq"[int(d > 0)]} for a, b, c, d in x.tolist())
     Path("rows.jsonl").write_text("".join(json.dumps(each) + "\n" for each in objects))
-    stamped = (f"10:00:{n / 50:06.3f} -> >x:{a}\r\n>y:{b}\r\n" for n, (a, b, _, _) in enumerate(x))
+    plotted = (f">{name}:{value}" for row in x for name, value in zip("xy", row, strict=False))
+    stamped = (f"10:00:{n // 2 / 100:06.3f} -> {line}\r\n" for n, line in enumerate(plotted))
     Path("capture.txt").write_text("".join(stamped))
     dated = [(f"2026-01-01T00:00:{n:02}", a, b) for n, (a, b, _, _) in enumerate(x)]
     Path("series.csv").write_text(_lines("when,a,b", dated))
@@ -141,8 +142,8 @@ def make(name):
         make("trainable")
         Path(name).write_bytes(chip_state(load_model("trainable")))
     elif name in MADE_BY and not Path(name).exists():
-        for word in MADE_BY[name].split()[:2]:
-            make(word)
+        if MADE_BY[name].startswith("export"):
+            make(MADE_BY[name].split()[1])
         code, said = command(MADE_BY[name])
         assert code == 0, said
 
