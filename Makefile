@@ -1,13 +1,28 @@
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --dist worksteal
+# What needs neither an emulator nor a long training run.
+QUICK := tests/data tests/diagnosis tests/memory tests/model tests/scoring \
+	tests/formats/test_released.py tests/formats/test_wire.py tests/formats/test_format_2.py \
+	tests/parity/test_sparse_on_host.py tests/sparse/test_gradients.py tests/test_units_and_files.py
 
-.PHONY: demo test test-arm bench lint setup
+.PHONY: demo check test test-all test-arm bench lint setup
 
 demo:
 	@scripts/setup.sh demo
 	$(BIN)/edgetrain demo
 
+check: lint
+	$(PYTEST) -m "not heavy" $(QUICK)
+
+# What CI runs.
 test: lint
-	$(BIN)/pytest -n auto --dist worksteal
+	$(PYTEST) -m "not heavy"
+
+test-all: test
+	@scripts/setup.sh all
+	$(PYTEST) -m heavy
+	scripts/test-debian13.sh
+	scripts/test-versions.sh
 
 test-arm:
 	@scripts/setup.sh arm

@@ -1,11 +1,11 @@
 #!/bin/sh
-# Installs what a make target needs and lacks. The argument is demo, test, arm or bench.
+# Installs what a make target needs and lacks. The argument is demo, test, all, arm or bench.
 set -eu
 cd "$(dirname "$0")/.."
 
 packages="python3-venv make gcc libc6-dev gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm"
 target="."
-if [ "$1" = test ] || [ "$1" = bench ]; then
+if [ "$1" = test ] || [ "$1" = all ] || [ "$1" = bench ]; then
     packages="$packages g++ git procps cmake openocd"
     command -v npm >/dev/null || packages="$packages nodejs npm"
     packages="$packages gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf qemu-system-misc"
