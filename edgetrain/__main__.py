@@ -27,6 +27,8 @@ def _open_standard_streams() -> None:
     os.close(spare)
     sys.stdin, sys.stdout = sys.stdin or os.fdopen(0), sys.stdout or os.fdopen(1, "w")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if sys.platform == "win32" and sys.stderr and sys.stderr.isatty():
+        return  # its console takes UTF-16, which only Python's own stream sends
     notes = _Notes(2, "w", closefd=False)
     sys.stderr = io.TextIOWrapper(
         notes, sys.stdout.encoding, "backslashreplace", line_buffering=True

@@ -1,19 +1,23 @@
 """Writing a file so that it is either whole and new, or untouched."""
 
 import errno
-import fcntl
 import os
 import secrets
 import shutil
 import stat
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from edgetrain.errors import EdgetrainError
 
 _MOST_LINKS = 40
+_SWAP_TRIES = 20
+_LOCKED_BYTE = 2**31 - 2  # Windows lets nobody read a locked byte, so it is far from the start
 
 
 def real_path(path: str | Path) -> Path:
@@ -80,6 +84,19 @@ def _adding_to(descriptor: int) -> Iterator[Path]:
             shutil.copyfileobj(content, file)
 
 
+def _swap(temporary: Path, target: Path) -> None:
+    """Windows replaces no file that is open, and its virus scanner opens every new one."""
+    for _ in range(_SWAP_TRIES):
+        with suppress(PermissionError):
+            temporary.replace(target)
+            return
+        time.sleep(0.05)
+    kept = temporary.rename(target.with_name(f"{target.stem}{temporary.name}"))
+    raise EdgetrainError(
+        f"cannot replace {target}; close the program that has it open. The new file is {kept}"
+    )
+
+
 @contextmanager
 def _swapping(target: Path) -> Iterator[Path]:
     temporary = target.with_name(f".{secrets.token_hex(4)}{target.suffix[:16]}")
@@ -89,14 +106,14 @@ def _swapping(target: Path) -> Iterator[Path]:
         if earlier:
             temporary.touch(0o600)  # the earlier file may be private
         yield temporary
-        with temporary.open("rb") as file:
+        with temporary.open("r+b") as file:
             os.fsync(file.fileno())
-        if earlier:
+        if earlier and sys.platform != "win32":
             with suppress(OSError):  # only root may, and a FAT card has neither owners nor modes
                 os.chown(temporary, earlier.st_uid, earlier.st_gid)
             with suppress(OSError):
                 temporary.chmod(stat.S_IMODE(earlier.st_mode))
-        temporary.replace(target)
+        _swap(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -124,6 +141,25 @@ def write_file(path: Path, content: bytes | str) -> None:
         temporary.write_bytes(data)
 
 
+def take_lock(file: IO[bytes], path: Path) -> None:
+    """Holds until `file` is closed. Fails if another program has it, and so is writing `path`."""
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            file.seek(_LOCKED_BYTE)
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            with suppress(ImportError):  # a Python without locks can still do the work
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        raise EdgetrainError(
+            f"another program is writing {path}; stop it, or choose another file"
+        ) from None
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keeps other runs off `path`. The lock is a file beside it, since each save replaces it."""
@@ -131,13 +167,11 @@ def locked(path: Path) -> Iterator[None]:
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = target.with_name(f".{target.name}.lock")
     with lock.open("ab") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise EdgetrainError(
-                f"another program is writing {path}; stop it, or choose another file"
-            ) from None
+        take_lock(file, path)
         try:
             yield
         finally:
-            lock.unlink(missing_ok=True)
+            if sys.platform == "win32":  # it deletes no open file, not even the next run's lock
+                file.close()
+            with suppress(PermissionError):
+                lock.unlink(missing_ok=True)

@@ -1,13 +1,17 @@
 """A shutdown or a dropped connection stops a command as Ctrl-C does."""
 
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_FROM_THE_SYSTEM = (signal.SIGTERM, signal.SIGHUP)
+if sys.platform == "win32":
+    _FROM_THE_SYSTEM = (signal.SIGTERM, signal.SIGBREAK)
+else:
+    _FROM_THE_SYSTEM = (signal.SIGTERM, signal.SIGHUP)
 _SECONDS_TO_SAVE = 10
 _received: list[tuple[int, float]] = []  # each signal that was obeyed, and when
 

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import tty
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -36,7 +35,20 @@ class Emulation:
     process: subprocess.Popen
 
 
+def _require_terminals() -> None:
+    try:
+        import tty  # noqa: F401
+    except ImportError:
+        raise MissingToolError(
+            "Unix's pseudo-terminal, which emulators need,",
+            "edgetrain under WSL, or use a real board with --port",
+            "wsl --install",
+        ) from None
+
+
 def require_emulator(board: Board) -> None:
+    if board.emulator:
+        _require_terminals()
     match board.emulator:
         case None:
             raise OptionError(f"{board.name} has no emulator; use a real board with --port")
@@ -101,6 +113,8 @@ def _die_with_parent() -> Callable[[], object]:
 def emulated(board: Board, firmware: Path | None) -> Iterator[Emulation]:
     """Runs a built project's folder, or a user's own image, or else the board's bootloader."""
     require_emulator(board)
+    import tty
+
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="edgetrain-")))
         command = _command(board, firmware, scratch)

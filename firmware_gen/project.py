@@ -46,10 +46,10 @@ def _sources(files: dict[str, str]) -> list[str]:
 def project_files(model: Model, board: Board, app: dict[str, str]) -> dict[str, str]:
     """The sources of the `app`, the model and the board, and their Makefile."""
     build = require_compiler(board)
-    port = {path.name: path.read_text() for path in map(board.source, build.sources)}
+    port = {path.name: path.read_text("utf-8") for path in map(board.source, build.sources)}
     files = c_files(model, is_alone=True) | app | port
     if STORAGE_DRIVER in files and board.storage and board.storage.driver:
-        files[STORAGE_DRIVER] = board.source(board.storage.driver).read_text()
+        files[STORAGE_DRIVER] = board.source(board.storage.driver).read_text("utf-8")
     link_flags = list(build.link_flags)
     if scripts := [name for name in port if name.endswith(".ld")]:
         memory = {
@@ -72,7 +72,7 @@ def make(board: Board, files: dict[str, str], folder: Path) -> None:
     """Writes `project_files` into a scratch folder and builds them, from the cache where it can."""
     build = require_compiler(board)
     for name, text in files.items():
-        (folder / name).write_text(text)
+        (folder / name).write_text(text, "utf-8")
     advice = f"check the board's file, and that you have installed {build.packages}"
     reusable = [name for name in files if name.endswith(".c") and name != "model.c"]
     objects = cached_objects([build.compiler, *_flags(board)], reusable, folder, advice)

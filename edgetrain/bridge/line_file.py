@@ -1,7 +1,6 @@
 """A text file that grows by whole lines, whenever the program is stopped."""
 
 import csv
-import fcntl
 import io
 import logging
 import os
@@ -9,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from edgetrain.errors import EdgetrainError
-from edgetrain.files import check_writable
+from edgetrain.files import check_writable, take_lock
 
 _LONGEST = 1 << 21  # bytes of a line that is read back
 
@@ -38,18 +37,20 @@ class LineFile:
         self.path, self._is_new, self._is_mended = path, not path.exists(), False
         self._file = path.open("a+b", buffering=0)
         try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            take_lock(self._file, path)
+        except EdgetrainError:
             self._file.close()
-            raise EdgetrainError(
-                f"another program is writing {path}; stop it, or choose another file"
-            ) from None
-        start = os.pread(self._file.fileno(), _LONGEST, 0)
+            raise
+        start = self._read_from(0)
         self.is_empty = not start
         self.header = _cells(start.partition(b"\n")[0])
 
     def _size(self) -> int:
         return self._file.seek(0, os.SEEK_END)
+
+    def _read_from(self, offset: int) -> bytes:
+        self._file.seek(offset)
+        return self._file.read(_LONGEST)
 
     def _is_cut(self, last: bytes, above: bytes) -> bool:
         """It lacks cells, ends in filler bytes, or ends in the start of a label further up."""
@@ -65,7 +66,7 @@ class LineFile:
     def _mend(self, is_table: bool) -> None:
         """An editor may leave the last line without its end, and a power cut may leave half."""
         size = self._size()
-        end = os.pread(self._file.fileno(), _LONGEST, max(0, size - _LONGEST))
+        end = self._read_from(max(0, size - _LONGEST))
         above, _, last = end.rpartition(b"\n")
         if last and is_table and self._is_cut(last, above):
             _log.warning("%s ended in half a row, which is removed: %r", self.path, last[:80])
@@ -93,5 +94,6 @@ class LineFile:
     def close(self) -> None:
         with self._file:
             os.fsync(self._file.fileno())
-            if self._is_new and not self._size():
-                self.path.unlink()
+            is_unused = self._is_new and not self._size()
+        if is_unused:
+            self.path.unlink()

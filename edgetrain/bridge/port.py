@@ -1,12 +1,10 @@
 """A serial port whose every failure is a sentence."""
 
 import errno
-import termios
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-
-import serial
-from serial.tools.list_ports import comports
+from typing import Any
 
 from edgetrain.errors import EdgetrainError
 
@@ -16,7 +14,17 @@ RECONNECT = 60.0  # seconds for a cable to be plugged in again
 READ_SECONDS = 0.005  # the longest that one read waits
 _WRITE_SECONDS = 10
 _READ_BYTES = 4096
-_FAILURES = (OSError, termios.error)  # pyserial's own are OSErrors
+
+try:
+    import termios
+
+    _FAILURES: tuple[type[Exception], ...] = (OSError, termios.error)
+except ImportError:
+    _FAILURES = (OSError,)  # pyserial's own are OSErrors
+_OPENING_FAILURES = (*_FAILURES, ValueError, OverflowError)
+
+# On Windows pyserial keeps only the text of the cause, and a port in use denies access.
+_WINDOWS_CAUSES = {"FileNotFoundError": errno.ENOENT, "PermissionError": errno.EBUSY}
 
 
 class BridgeError(EdgetrainError):
@@ -27,8 +35,16 @@ class DisconnectedError(BridgeError):
     """A port that was open has gone."""
 
 
+def comports() -> list[Any]:
+    from serial.tools import list_ports
+
+    return list_ports.comports()
+
+
 def _why_not_open(name: str, error: Exception) -> str:
     code = getattr(error, "errno", None)
+    if not code and (cause := re.search(r"(\w+Error)\(", str(error))):
+        code = _WINDOWS_CAUSES.get(cause[1])
     if code == errno.ENOENT:
         if ports := ", ".join(sorted(port.device for port in comports())):
             return f"there is no port {name}; choose from {ports}"
@@ -46,13 +62,15 @@ def _why_not_open(name: str, error: Exception) -> str:
 class Port:
     def __init__(self, name: str, baud: int = BAUD) -> None:
         """`name` is a device or a pyserial URL."""
+        import serial
+
         self.name, self.baud = name, baud
         to_write = None if "://" in name else _WRITE_SECONDS  # rfc2217:// refuses any limit
         try:
             self._serial = serial.serial_for_url(
                 name, baud, timeout=READ_SECONDS, write_timeout=to_write, exclusive=True
             )
-        except (*_FAILURES, ValueError, OverflowError) as error:
+        except _OPENING_FAILURES as error:
             raise BridgeError(_why_not_open(name, error)) from error
 
     def close(self) -> None:

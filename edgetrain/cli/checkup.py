@@ -1,6 +1,5 @@
 """What `doctor` looks at. Nothing here changes the machine or opens a port."""
 
-import grp
 import importlib.metadata
 import os
 import platform
@@ -12,9 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from serial.tools.list_ports import comports
-
 from edgetrain import __version__
+from edgetrain.bridge.port import comports
 from edgetrain.data.row_file import scratch_folder
 from edgetrain.errors import EdgetrainError
 from firmware_gen.board import board_names, load_board
@@ -37,7 +35,8 @@ def _software() -> Iterator[Finding]:
         yield Finding("System", "32-bit", "rpi-imager  # write 64-bit Raspberry Pi OS", True)
     for requirement in importlib.metadata.requires("edgetrain") or ():
         name, extra = re.split(r"[^\w-]", requirement)[0], requirement.partition("extra == ")[2]
-        if extra not in ('"dev"', '"bench"'):
+        is_for_others = "sys_platform" in requirement and sys.platform not in requirement
+        if extra not in ('"dev"', '"bench"') and not is_for_others:
             try:
                 yield Finding(name, importlib.metadata.version(name))
             except importlib.metadata.PackageNotFoundError:
@@ -82,10 +81,10 @@ def _tools() -> Iterator[Finding]:
 def _ports() -> Iterator[Finding]:
     ports = sorted(comports())
     for port in ports:
-        if os.access(port.device, os.R_OK | os.W_OK):
+        if sys.platform == "win32" or os.access(port.device, os.R_OK | os.W_OK):
             yield Finding(port.device, port.description)
         elif Path(port.device).exists():
-            group = grp.getgrgid(Path(port.device).stat().st_gid).gr_name
+            group = Path(port.device).group()
             fix = f"sudo usermod -aG {group} $USER  # then log in again"
             yield Finding(port.device, f"{port.description}; no permission", fix)
     if not ports:

@@ -4,11 +4,12 @@ import gzip
 import math
 import multiprocessing
 import struct
+import sys
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -120,6 +121,16 @@ def npz_rows(path: Path, targets: bool, optional: bool) -> Rows:
     return Rows(str(path), chunks())
 
 
+def _another_process() -> Executor:
+    if sys.platform == "linux":
+        return ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+    from joblib.externals import (
+        loky,
+    )  # unlike Python's own, it does not run the user's script again
+
+    return loky.ProcessPoolExecutor(1)
+
+
 def mat_rows(path: Path, targets: bool, optional: bool) -> Rows:
     """Unlike the others, read whole: MATLAB stores column by column."""
     import scipy.io
@@ -127,7 +138,7 @@ def mat_rows(path: Path, targets: bool, optional: bool) -> Rows:
 
     # SciPy's reader can raise anything at a damaged file, or crash; so it gets its own process.
     with (
-        ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as apart,
+        _another_process() as apart,
         reading(path, "a MATLAB file saved with -v7", Exception),
     ):
         loaded = apart.submit(scipy.io.loadmat, path).result()

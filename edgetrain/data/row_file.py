@@ -1,7 +1,9 @@
 """Rows of numbers in a temporary file, and views that choose among them without a copy."""
 
 import os
+import sys
 import tempfile
+import threading
 import weakref
 import zlib
 from abc import ABC, abstractmethod
@@ -19,6 +21,7 @@ CHUNK_BYTES = 1 << 18  # of rows handled at a time, outside the trainer's arena
 
 # /tmp is often held in RAM, which would defeat the purpose.
 _ON_DISK = Path("/var/tmp")
+_SEEKING = threading.Lock()
 
 
 def scratch_folder() -> Path:
@@ -97,10 +100,19 @@ class RowFile(RowSource):
                 "free some space or set TMPDIR to another folder"
             ) from error
 
+    def _read_at(self, offset: int, into: memoryview) -> int:
+        if sys.platform != "win32":
+            return os.preadv(self._file.fileno(), [into], offset)
+        with _SEEKING:
+            self._file.seek(offset)
+            count = self._file.readinto(into)
+            self._file.seek(0, os.SEEK_END)  # where the next rows go
+            return count
+
     def read_into(self, start: int, rows: np.ndarray) -> None:
         rest, offset = rows.reshape(-1).view(np.uint8), start * self.row_bytes
         while len(rest):
-            count = os.preadv(self._file.fileno(), [rest.data], offset)
+            count = self._read_at(offset, rest.data)
             if not count:
                 raise IndexError(f"rows past the last, {self.rows}")
             rest, offset = rest[count:], offset + count

@@ -12,10 +12,12 @@ from edgetrain.text import printable
 
 def print_json(result: Any) -> None:
     try:
-        encoded = msgspec.json.encode(result)
+        text = msgspec.json.encode(result).decode()
     except UnicodeEncodeError:  # a file's name may be any bytes, which only \u escapes can carry
-        encoded = json.dumps(msgspec.to_builtins(result), separators=(",", ":")).encode()
-    print(encoded.decode())
+        text = json.dumps(msgspec.to_builtins(result), separators=(",", ":"))
+    if not text.isascii() and sys.stdout.encoding.lower() != "utf-8":  # as a pipe on Windows
+        text = json.dumps(json.loads(text), separators=(",", ":"))
+    print(text)
 
 
 def print_fields(fields: Mapping[str, object]) -> None:

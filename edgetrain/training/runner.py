@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, nullcontext
@@ -23,9 +24,13 @@ Result = TypeVar("Result")
 
 
 def free_memory() -> int:
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.virtual_memory().available
     info = Path("/proc/meminfo")
     if info.exists():
-        return 1024 * int(re.findall(r"MemAvailable:\s*(\d+)", info.read_text())[0])
+        return 1024 * int(re.findall(r"MemAvailable:\s*(\d+)", info.read_text("ascii"))[0])
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
 
 

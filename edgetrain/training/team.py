@@ -3,6 +3,7 @@
 Waking a thread from Python for each step would cost a tenth of a large step.
 """
 
+import sys
 from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any, NamedTuple
@@ -13,7 +14,8 @@ from edgetrain.training.jit import array_struct, inline, intrinsic, types
 from edgetrain.training.vector_type import Typed
 
 _DISBANDED = 1 << 62
-_give_way = types.ExternalFunction("sched_yield", types.intc())
+_YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
+_give_way = types.ExternalFunction(_YIELD, types.intc())
 
 
 class Thread(NamedTuple):

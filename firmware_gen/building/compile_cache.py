@@ -16,7 +16,8 @@ _PER_MODEL = "model.h"  # to keep what includes it would fill the disk
 
 
 def _cache_folder() -> Path:
-    usual = Path(os.environ.get("HOME", os.devnull), ".cache")  # with no home, nothing is kept
+    home = os.environ.get("HOME") or os.environ.get("USERPROFILE", os.devnull)  # or none is kept
+    usual = Path(home, ".cache")
     return Path(os.environ.get("XDG_CACHE_HOME") or usual, "edgetrain", "objects")
 
 

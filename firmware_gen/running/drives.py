@@ -1,8 +1,11 @@
 """Boards that are flashed by copying a file to their USB drive."""
 
+import ctypes
 import logging
 import os
 import re
+import string
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,8 +25,24 @@ _DETAILS, _FAILURE, _UF2_INFO = "DETAILS.TXT", "FAIL.TXT", "INFO_UF2.TXT"
 _log = logging.getLogger(__name__)
 
 
+def _windows_label(root: str) -> str:
+    label = ctypes.create_unicode_buffer(64)
+    if sys.platform == "win32":
+        describe = ctypes.windll.kernel32.GetVolumeInformationW
+        describe(root, label, len(label), None, None, None, None, 0)
+    return label.value
+
+
+def _is_mounted_by_hand(drive: Path) -> bool:
+    is_usual = bool(drive.drive) or any(drive.match(f"/{at}*") for at in _MOUNT_POINTS)
+    return os.path.ismount(drive) and not is_usual
+
+
 def find_drives(label: str) -> list[str]:
     """Where drives of that name are mounted. Fails if the only one is not mounted at all."""
+    if sys.platform == "win32":
+        roots = (f"{letter}:\\" for letter in string.ascii_uppercase)
+        return [root for root in roots if _windows_label(root) == label]
     places = (path for place in _MOUNT_POINTS for path in _ROOT.glob(f"{place}{label}*"))
     found = {str(path) for path in places if os.path.ismount(path)}
     if not found and (device := _ROOT / "dev/disk/by-label" / label).exists():
@@ -74,7 +93,7 @@ def copy_to_drive(flasher: Drive, image: Path, drive: Path) -> None:
             os.fsync(file.fileno())
     if not is_daplink and not is_uf2:
         _log.warning("%s does not look like a board's drive; the firmware was only copied", drive)
-    elif os.path.ismount(drive) and not any(drive.match(f"/{at}*") for at in _MOUNT_POINTS):
+    elif _is_mounted_by_hand(drive):
         # Mounted by hand, it shows the old listing for as long as it stays mounted.
         _log.warning("unmount %s now; if it comes back with a %s, flashing failed", drive, _FAILURE)
     elif not _comes_true(lambda: not os.access(copy, os.F_OK)):

@@ -1,11 +1,10 @@
 """Putting firmware on a board with the board's usual tool."""
 
 import logging
+import sys
 from pathlib import Path
 
-from serial.tools.list_ports import comports
-
-from edgetrain.bridge.port import Port
+from edgetrain.bridge.port import Port, comports
 from edgetrain.errors import EdgetrainError, OptionError
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Drive, Programmer
@@ -46,6 +45,8 @@ def _serial_port(tool: str, port: str | None, dry_run: bool) -> str:
     elif "://" in port:
         other = ", or give net:HOST:PORT" if tool == "avrdude" else ""
         raise OptionError(f"{tool} takes no URL; flash where the board is plugged in{other}")
+    elif sys.platform == "win32":
+        return port  # COM3 is no path
     elif Path(port).exists():
         port = str(Path(port).absolute())  # the tool runs in the project's folder
     elif not dry_run and port.startswith("/"):

@@ -31,7 +31,6 @@ def command(model_path: Path | None, board: Board, image: Path | None, as_json: 
     before 'edgetrain flash'.
     """
     import logging
-    import signal
     import sys
     from contextlib import nullcontext
 
@@ -43,8 +42,6 @@ def command(model_path: Path | None, board: Board, image: Path | None, as_json: 
 
     if model_path and image:
         raise OptionError("a board runs one firmware; give a MODEL or --firmware, not both")
-    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # unwind, so that its folders go
-        signal.signal(signal.SIGHUP, lambda number, _frame: sys.exit(128 + number))
     project = built(load_model(model_path), board) if model_path else nullcontext(image)
     with project as firmware, emulated(board, firmware) as emulation:
         if as_json:
