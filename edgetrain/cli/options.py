@@ -104,6 +104,13 @@ reading_options = stacked(
         metavar="HZ",
         help="Samples a second. Recordings at another rate are resampled.",
     ),
+    click.option(
+        "--shape",
+        metavar="ROWSxCOLUMNS",
+        help="Each row of an array or table is a picture, like 28x28 or 32x32x3.",
+    ),
+    click.option("--size", metavar="WxH", help="Crop and scale pictures to this width and height."),
+    click.option("--grey", is_flag=True, help="Read colour pictures as grey."),
 )
 
 budget_option = click.option("--budget", type=SIZE, help="Most memory that the trainer may hold.")

@@ -57,9 +57,8 @@ def _chunks(name: str, x: _Array, y: _Array | None) -> Iterator[Block]:
     for start in range(0, x.shape[0], rows := chunk_rows(width)):
         stop = min(start + rows, x.shape[0])
         targets = y.take(start, stop) if y else np.empty((stop - start, 0))
-        yield Block(
-            x.take(start, stop).reshape(stop - start, -1), targets.reshape(stop - start, -1)
-        )
+        inputs = x.take(start, stop).reshape(stop - start, -1)
+        yield Block(inputs, targets.reshape(stop - start, -1), axes=x.shape[1:])
 
 
 @contextmanager

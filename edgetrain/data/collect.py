@@ -1,6 +1,6 @@
 """From what a reader found to a checked Dataset: gather the rows, describe them, number labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -71,7 +71,8 @@ class Gathered:
             raise DataError(f"{name} has {count} target columns; give one of labels")
         classes = self.labels[0].classes() if task == "classify" else ()
         names = self.targets or ("label",)
-        return Schema(task, self.x.width, self.rows.columns, names, classes, self.categories)
+        columns, shape = self.rows.columns, () if self.categories else self.rows.shape
+        return Schema(task, self.x.width, columns, names, classes, self.categories, shape=shape)
 
     def as_dataset(self, schema: Schema) -> Dataset:
         _check_shape(self.rows.name, self.x.width, len(self.targets), schema)
@@ -85,7 +86,8 @@ class Gathered:
             y = RowFile(np.float32, len(columns))
             for span in self.x.spans():
                 y.append(np.hstack([column.read(*span) for column in columns]))
-        return Dataset(schema, self.x, y, self.groups, self.lines, self.files)
+        data = Dataset(schema, self.x, y, self.groups, self.lines, self.files)
+        return replace(data, is_shape_inferred=self.rows.is_shape_inferred)
 
 
 def _lines(block: Block, files: dict[Origin, int]) -> np.ndarray:

@@ -27,6 +27,8 @@ class Place(NamedTuple):
     unit: str = "line"
 
     def __str__(self) -> str:
+        if self.unit == "picture":
+            return self.file
         if self.line == self.last_line:
             return f"{self.file}, {self.unit} {self.line}"
         return f"{self.file}, {self.unit}s {self.line}-{self.last_line}"

@@ -18,6 +18,7 @@ _TEXT = (".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".gz", ".j
 _SIGNATURES = {b"PK\3\4": ".zip", b"\x93NUMPY": ".npy", b"MATLAB": ".mat", b"PAR1": ".parquet"}
 _SIGNATURES |= {b"\x89PNG": ".png", b"\xff\xd8\xff\xe0": ".jpg", b"\xff\xd8\xff\xe1": ".jpg"}
 _BINARY = (*_SIGNATURES.values(), ".npz", ".cbor", ".xlsx", ".xls", ".ods", ".jpeg")
+_BINARY += (".bmp", ".tif", ".tiff", ".pgm", ".ppm")
 
 
 def readable(name: object) -> str:

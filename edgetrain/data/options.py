@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from edgetrain.arguments import check_fields, number, one_of, several, span, text, whole
+from edgetrain.arguments import check_fields, number, one_of, several, span, text, whole, yes_or_no
+from edgetrain.data.pictures.sides import picture_shape, picture_size
 from edgetrain.errors import OptionError
 from edgetrain.model.schema import MAX_WIDTH, Task
 from edgetrain.units import Span
@@ -38,6 +39,9 @@ class ReadOptions:
     ahead: Span | None = None
     channels: int | None = None
     keep: tuple[str, ...] = ()
+    shape: tuple[int, ...] = ()  # (rows, columns, channels) of each row of an array or table
+    size: tuple[int, ...] = ()  # (width, height) to bring pictures to
+    grey: bool = False
 
     def __post_init__(self) -> None:
         check_fields(
@@ -55,6 +59,9 @@ class ReadOptions:
             ahead=span,
             channels=whole(1, MAX_WIDTH),
             keep=_columns,
+            shape=picture_shape,
+            size=picture_size,
+            grey=yes_or_no,
         )
         if self.ahead and self.task not in (None, "regress"):
             raise OptionError("--ahead forecasts a quantity; leave out --task")

@@ -3,11 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from edgetrain.data.arrays import idx_rows, mat_rows, npz_keys, npz_rows
 from edgetrain.data.opening import File
-from edgetrain.data.recordings.files import Recording, find_recordings, name_label
+from edgetrain.data.pictures.classes import holds_pictures, picture_parts
+from edgetrain.data.pictures.decoding import SUFFIXES
+from edgetrain.data.recordings.files import (
+    Recording,
+    contents,
+    count_recordings,
+    find_recordings,
+    name_label,
+)
 from edgetrain.data.recordings.formats import bundle_rows, reader_for
 from edgetrain.data.recordings.reader import recording_rows
 from edgetrain.data.request import Request
@@ -68,8 +76,13 @@ def find_parts(file: File, request: Request) -> list[Part]:
     if path and not is_folder and path.suffix.lower() in (".npz", ".mat"):
         is_bundle = file.suffix == ".npz" and {"samples", "offsets"} <= set(npz_keys(path))
         return [partial(_bundle, path) if is_bundle else partial(_arrays, path, ())]
+    if file.suffix in SUFFIXES and not is_folder:
+        return picture_parts(file, {PurePosixPath(file.name): file}, request)
     if is_folder or file.suffix == ".zip":
-        found = find_recordings(file, request)
+        files = contents(file)
+        if holds_pictures(files, count_recordings(files)):
+            return picture_parts(file, files, request)
+        found = find_recordings(file, files, request)
     else:
         found = [Recording(file, name_label(file.name))]
     parts = ([r for r in found if r.is_test == is_test] for is_test in (False, True))

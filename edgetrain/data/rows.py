@@ -24,6 +24,7 @@ class Block(NamedTuple):
     lines: np.ndarray | None = None  # in its file; None if it has no lines
     file: Origin | None = None
     starts_recording: bool = False
+    axes: tuple[int, ...] = ()  # of a row, in the array that it came from
 
     def take(self, rows: np.ndarray | slice) -> "Block":
         return Block._make(part[rows] if isinstance(part, np.ndarray) else part for part in self)
@@ -40,6 +41,8 @@ class Rows:
     is_recorded: bool = False  # known to be samples in time, not independent rows
     knows_unit: bool = False  # of its clock; else the unit was guessed from the values' size
     take_length: int = 0  # samples in each take, if each was one line
+    shape: tuple[int, ...] = ()  # (height, width, channels), if a row is a picture
+    is_shape_inferred: bool = False  # from an array's axes alone
 
 
 def numbered(rows: Rows) -> Iterator[Block]:
@@ -66,11 +69,12 @@ def as_takes(rows: Rows, channels: int) -> Rows:
             "check --channels, or leave the other columns out with --ignore"
         )
     if length == 1:
+        blocks = (block._replace(axes=()) for block in blocks)
         return replace(rows, blocks=blocks, is_recorded=True)
 
     def unfolded(block: Block) -> Block:
         lines = np.arange(len(block.x)).repeat(length)
-        each = block._replace(x=block.x[:, :0], seconds=None, after_blank=None).take(lines)
+        each = block._replace(x=block.x[:, :0], seconds=None, after_blank=None, axes=()).take(lines)
         starts = np.diff(lines, prepend=-1) > 0
         return each._replace(x=block.x.reshape(-1, channels), after_break=starts)
 

@@ -14,6 +14,7 @@ from edgetrain.data.notes import say
 from edgetrain.data.opening import opened
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.parts import Part, find_parts
+from edgetrain.data.pictures.shapes import shaped
 from edgetrain.data.ranges import note_other_units
 from edgetrain.data.recordings.cutting import cut_for_model, cut_to_train
 from edgetrain.data.recordings.forecasts import forecast_samples
@@ -51,7 +52,7 @@ def _noted(data: Dataset, request: Request) -> Dataset:
 
 
 def _read_to_train(part: Part, request: Request, label: str | None) -> Dataset:
-    found = gather(part(request), request)
+    found = gather(shaped(part, request), request)
     if request.options.ahead:
         samples = forecast_samples(found, label)
     else:
@@ -77,8 +78,8 @@ def _read_for_model(
 ) -> Dataset:
     task = request.options.task
     if adapt and not schema.columns:  # the data names them
-        request = replace(request, schema=None)
-    found = gather(part(request), request)
+        request = replace(request, schema=schema if schema.shape else None)
+    found = gather(shaped(part, request), request)
     schema = adapt(found.describe(task)) if adapt else schema
     samples = found.as_dataset(schema.per_sample)
     if to_train:
@@ -106,7 +107,7 @@ def read_training_data(
             train = _read_to_train(first, request, options.label)
         if not tests:
             return Data(train)
-        request = _request(options, train.schema, True)
+        request = _request(options, train.without_inferred_shape().schema, True)
         return Data(train, _read_for_model(tests[0], request, train.schema, True))
 
 
@@ -131,5 +132,5 @@ def from_arrays(
 ) -> Dataset:
     """A row of `x` and of `y` for each sample. Pass a model's `schema` for data to run it on."""
     request = Request(ReadOptions())
-    found = gather(array_rows(x, y), request)
+    found = gather(shaped(lambda _: array_rows(x, y), replace(request, schema=schema)), request)
     return _noted(found.as_dataset(schema or found.describe(task)), request)

@@ -1,5 +1,6 @@
 """What the columns of a data set, and so a model's inputs and outputs, mean."""
 
+import math
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -68,6 +69,7 @@ class Schema(
     window: Window | None = None
     ranges: tuple[Range, ...] = ()
     forecast: Forecast | None = None
+    shape: tuple[int, ...] = ()  # (height, width, channels), if a row is a picture
 
     def __post_init__(self) -> None:
         if not 0 < self.inputs <= MAX_WIDTH or self.inputs % (
@@ -84,6 +86,18 @@ class Schema(
             or not {_lagged(name, 0) for name in self.targets} <= set(self.columns)
         ):
             raise ValueError("the columns do not suit the forecast")
+        if self.shape and (
+            len(self.shape) != 3
+            or min(self.shape) < 1
+            or math.prod(self.shape) != self.inputs
+            or self.window
+        ):
+            raise ValueError("the shape does not suit the inputs")
+
+    @property
+    def is_picture(self) -> bool:
+        """In grey or RGB, so that picture files and a camera's frames can be brought to it."""
+        return self.shape[2:] in ((1,), (3,))
 
     @property
     def outputs(self) -> int:
@@ -107,7 +121,8 @@ class Schema(
 
     def with_window(self, window: Window | None) -> "Schema":
         inputs = self.channels * (window.length if window else 1)
-        return msgspec.structs.replace(self, inputs=inputs, window=window)
+        shape = () if window else self.shape
+        return msgspec.structs.replace(self, inputs=inputs, window=window, shape=shape)
 
     def with_forecast(self, length: int, hop: int, ahead: int, rate: float | None) -> "Schema":
         """From the schema of one sample. Inputs are named like temp[t-1] and temp[t]."""

@@ -55,6 +55,7 @@ def deployments(
     data: Dataset, options: SparseOptions, limits: Limits, init: Model[SparseSpec] | None = None
 ) -> Iterator[Deployment]:
     """The best first. Any that follow take less RAM."""
+    data = data.without_inferred_shape()
     precision = options.precision or ("float32" if limits.flash is None else "int8")
     if options.features and not data.schema.window:
         raise OptionError("--features needs recordings; add --window, or leave it out")

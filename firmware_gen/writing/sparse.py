@@ -22,7 +22,8 @@ FLOAT_TOLERANCE = 1e-5
 
 
 def runtime(spec: SparseSpec) -> dict[str, str]:
-    needed = (name for node in spec.chain for name in node.op.runtime())
+    needed = [name for node in spec.chain for name in node.op.runtime()]
+    needed += ["et_camera.h", "et_camera.c"] * spec.schema.is_picture
     return shipped("runtime", "et.h", "et_table.h", "et_label.c", *needed, *learning.runtime(spec))
 
 

@@ -64,7 +64,7 @@ def command(
     """Train a sparse network that fits the limits.
 
     DATA is a table, an .npz or .mat file with X and y, a folder of IDX files, a folder or zip
-    of recordings, or 'digits'.
+    of recordings or of pictures, or 'digits'.
     A SIZE is written like 8192, 8KiB or 1.5MiB.
     """
     from edgetrain.api import train

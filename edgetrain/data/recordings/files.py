@@ -92,7 +92,7 @@ def _visible(source: File, files: Files) -> Files:
     }
 
 
-def _contents(source: File) -> Files:
+def contents(source: File) -> Files:
     """Where there is nothing but zips, as a phone exports them, each counts as a folder."""
     if source.path and source.path.is_dir():
         found = zip(
@@ -198,8 +198,11 @@ def _absent(source: File, path: PurePosixPath) -> File:
     return File(f"{source}/{path}", path.name, refuse)
 
 
-def find_recordings(source: File, request: Request) -> list[Recording]:
-    files = _contents(source)
+def count_recordings(files: Files) -> int:
+    return sum(bool(_RECORDING.fullmatch(path.name)) for path in files)
+
+
+def find_recordings(source: File, files: Files, request: Request) -> list[Recording]:
     listed = _listed(files)
     found = [path for path in files if _RECORDING.fullmatch(path.name)]
     if listed:

@@ -1,0 +1,165 @@
+"""Pictures to tell apart: a folder for each class, read as rows of pixels."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+
+from edgetrain.data.labels import is_normal
+from edgetrain.data.notes import Origin
+from edgetrain.data.opening import File
+from edgetrain.data.pictures.decoding import SUFFIXES, as_bytes, decode
+from edgetrain.data.pictures.shapes import wanted_shape
+from edgetrain.data.request import Request
+from edgetrain.data.rows import Block, Rows
+from edgetrain.errors import DataError, OptionError
+from edgetrain.ops.frame import fitted
+
+_SURVEYED = 64  # pictures, spread over all, that the size and colour are judged by
+_SMALL = 64 * 64  # pixels; pictures up to this keep their size
+_USUAL = 32  # pixels on the shorter side of the others
+_WIDEST = 1.5  # of the longer side to the shorter
+_DARK = 4096  # a 16-bit picture below this has 16 shades at most
+_PARTS = {"train": r"train(ing)?", "test": r"test(ing)?", "validation": r"val(id|idation)?"}
+
+
+class _Labelled(NamedTuple):
+    file: File
+    label: str
+
+
+def _is_picture(path: PurePosixPath) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def holds_pictures(files: Mapping[PurePosixPath, File], tables: int) -> bool:
+    """Recordings may have plots beside them, and pictures a few lists."""
+    pictures = [path for path in files if _is_picture(path)]
+    if tables:
+        return len(pictures) >= 10 * tables and len({path.parent for path in pictures}) > 1
+    return len(pictures) > len(files) / 10
+
+
+def _part_named(folder: str) -> str | None:
+    named = (k for k, v in _PARTS.items() if re.fullmatch(rf"(.*[-_ ])?{v}([-_ ]?set)?", folder))
+    return next(named, None)
+
+
+def _parts(paths: Sequence[PurePosixPath]) -> tuple[list[str], list[tuple[str, ...]]]:
+    """Each picture's part and its other folders. A folder `train` alone may be about railways."""
+    folders = [path.parent.parts for path in paths]
+    for depth in range(max(map(len, folders))):
+        named = {
+            each[depth]: _part_named(each[depth].lower()) for each in {*folders} if each[depth:]
+        }
+        if "train" in named.values() and {"test", "validation"} & {*named.values()}:
+            parts = [(named[each[depth]] if each[depth:] else None) or "" for each in folders]
+            return parts, [each[:depth] + each[depth + 1 :] for each in folders]
+    return ["train"] * len(paths), folders
+
+
+def _labels(
+    paths: Sequence[PurePosixPath], folders: Sequence[tuple[str, ...]], source: str
+) -> list[str]:
+    """The first folder in which they differ, else how names such as cat.12.jpg start, else the
+    one folder. Empty for a picture that lies beside the classes' folders."""
+    for depth in range(max(map(len, folders))):
+        names = [each[depth] if each[depth:] else "" for each in folders]
+        if len({*names} - {""}) > 1:
+            return names
+    starts = [re.split(r"\.|[-_ (]*\d", path.name)[0] for path in paths]
+    if all(starts) and 1 < len({*starts}) <= len(starts) / 2:
+        return starts
+    return [each[-1] if each else source for each in folders]
+
+
+def _usual_shape(pictures: Sequence[_Labelled]) -> tuple[int, int, int]:
+    shapes = []
+    for file, _ in pictures[:: -(-len(pictures) // _SURVEYED)]:
+        with suppress(DataError):  # it is named when its turn comes
+            shapes.append(decode(file.place, file.open, on_white=True).shape)
+    sizes = Counter(shape[:2] for shape in shapes or [(_USUAL, _USUAL)])
+    (height, width), count = sizes.most_common(1)[0]
+    if height * width > _SMALL or count < 0.9 * len(shapes):
+        aspect = float(np.median([columns / rows for rows, columns in sizes.elements()]))
+        longer = 4 * round(_USUAL * min(max(aspect, 1 / aspect), _WIDEST) / 4)
+        height, width = (_USUAL, longer) if aspect >= 1 else (longer, _USUAL)
+    return height, width, max((shape[2] for shape in shapes), default=1)
+
+
+def _blocks(
+    pictures: Sequence[_Labelled], shape: tuple[int, ...], targets: bool, request: Request
+) -> Iterator[Block]:
+    deep_peak = 0
+    for file, label in pictures:
+        try:
+            pixels = decode(file.place, file.open, on_white=True)
+        except DataError as error:
+            if request.options.missing == "refuse":
+                raise DataError(f"{error}, or skip it with --missing drop") from error
+            request.warn("unreadable", file, f"skipped: {error}")
+            continue
+        if pixels.dtype == np.uint16:
+            deep_peak = max(deep_peak, int(pixels.max()))
+        row = fitted(as_bytes(pixels), shape).reshape(1, -1)
+        y = np.array([[label] * targets], str)
+        yield Block(row, y, lines=np.ones(1, int), file=Origin(file.place, "picture"))
+    if 0 < deep_peak < _DARK:
+        message = (
+            f"the 16-bit pictures reach only {deep_peak:,} of 65,535, and so are almost black; "
+            f"multiply them by {1 << (16 - deep_peak.bit_length())}, or save them in 8 bits"
+        )
+        request.warn("units", pictures[0].file, message)
+
+
+def _rows(name: str, pictures: Sequence[_Labelled], request: Request) -> Rows:
+    options, schema = request.options, request.schema
+    for flag in ("ignore", "group", "window", "hop", "ahead", "channels", "rate", "shape"):
+        if getattr(options, flag):
+            cure = "give --size WxH instead" if flag == "shape" else "leave it out"
+            raise OptionError(f"--{flag} is not for picture files, which {name} holds; {cure}")
+    labels = {picture.label for picture in pictures}
+    targets = request.targets and (request.task != "anomaly" or any(map(is_normal, labels)))
+    if targets and "" in labels and len(labels) > 1:
+        loose = [picture.file for picture in pictures if not picture.label]
+        message = f"passed over {len(loose):,} pictures in no class's folder, such as {loose[0]}"
+        request.warn("passed-over", name, message)
+        pictures = [picture for picture in pictures if picture.label]
+    if targets and not schema and len(labels) == 1 and request.task != "anomaly":
+        raise DataError(
+            f"the pictures of {name} are all of one class; put them into a folder for each class, "
+            "or see `edgetrain onn train` to make pictures from pictures"
+        )
+    shape = schema.shape if schema and schema.is_picture else None
+    shape = wanted_shape(shape or _usual_shape(pictures), request)
+    if not schema:
+        kind = "grey" if shape[2] == 1 else "colour"
+        request.tell(
+            "pictures", name, f"Pictures are read in {kind} at --size {shape[1]}x{shape[0]}."
+        )
+    return Rows(name, _blocks(pictures, shape, targets, request), targets=("label",), shape=shape)
+
+
+def picture_parts(
+    source: File, files: Mapping[PurePosixPath, File], request: Request
+) -> list[Callable[[Request], Rows]]:
+    """The pictures to train on, and any to test on."""
+    paths = [path for path in files if _is_picture(path)]
+    parts, folders = _parts(paths)
+    used = ("train", "test" if "test" in parts else "validation")
+    kept = [n for n, part in enumerate(parts) if part in used]
+    if passed := sorted(files.keys() - {paths[n] for n in kept}):
+        message = f"Passed over {len(passed):,} files, such as {passed[0]}."
+        request.tell("passed-over", source, message)
+    around = source.path.resolve() if source.path else PurePosixPath(source.name)
+    own = around.parent.name if source.suffix in SUFFIXES else around.name.removesuffix(".zip")
+    labels = _labels([paths[n] for n in kept], [folders[n] for n in kept], own)
+    found: dict[str, list[_Labelled]] = {part: [] for part in used}
+    for n, label in zip(kept, labels, strict=True):
+        found[parts[n]].append(_Labelled(files[paths[n]], label))
+    return [partial(_rows, source.place, part) for part in found.values() if part]

@@ -1,0 +1,76 @@
+"""One picture's file as an array of (rows, columns, 1 or 3 channels)."""
+
+import struct
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable
+from typing import IO
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from edgetrain.errors import DataError
+from edgetrain.model.onn_spec import MAX_SIDE
+
+MAX_PIXELS = 32_000_000
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm")
+KINDS = "PNG, JPEG, BMP or TIFF"
+DAMAGE = (OSError, ValueError, SyntaxError, EOFError, zlib.error, zipfile.BadZipFile)
+
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM")
+
+
+def _too_large(place: str) -> DataError:
+    return DataError(
+        f"{place} is too large; shrink or cut it to {MAX_PIXELS // 10**6} megapixels "
+        f"and {MAX_SIDE:,} pixels a side"
+    )
+
+
+def check_size(place: str, height: int, width: int) -> None:
+    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
+        raise _too_large(place)
+
+
+def with_channels(pixels: np.ndarray) -> np.ndarray:
+    """Drops transparency, and the colour of a picture that has none."""
+    pixels = np.atleast_3d(pixels)[:, :, :3]
+    grey = all(np.array_equal(pixels[:, :, 0], pixels[:, :, c]) for c in range(pixels.shape[2]))
+    return pixels[:, :, :1] if grey else pixels
+
+
+def _pixels(image: Image.Image, on_white: bool) -> np.ndarray:
+    if image.mode == "F":
+        return np.asarray(image)
+    if image.mode.startswith("I"):
+        return np.asarray(image).clip(0, 65535).astype(np.uint16)
+    if on_white and image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image.convert("L" if image.mode == "L" else "RGB"))
+
+
+def decode(place: str, opener: Callable[[], IO[bytes]], on_white: bool = False) -> np.ndarray:
+    """uint8, or uint16 or float32 if the file is. Transparency is dropped, or shows white."""
+    with warnings.catch_warnings(action="ignore"):  # our limit is below that of pillow's warning
+        try:
+            with opener() as file, Image.open(file, formats=_FORMATS) as image:
+                check_size(place, image.height, image.width)
+                ImageOps.exif_transpose(image, in_place=True)
+                return with_channels(_pixels(image, on_white))
+        except Image.DecompressionBombError:
+            raise _too_large(place) from None
+        # zipfile raises a RuntimeError for a password, and pillow the others for damaged tags.
+        except (*DAMAGE, RuntimeError, TypeError, struct.error) as error:
+            cause = "" if isinstance(error, Image.UnidentifiedImageError) else f" ({error})"
+            raise DataError(
+                f"{place} is no readable {KINDS} picture{cause}; remove it or save it again"
+            ) from error
+
+
+def as_bytes(pixels: np.ndarray, white: float | None = None) -> np.ndarray:
+    """0 to 255. Without `white`, that is 65535 in 16 bits, and 1 in floats."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    white = white or (1 if pixels.dtype.kind == "f" else 65535)
+    return np.rint(np.nan_to_num(pixels * np.float32(255 / white)).clip(0, 255)).astype(np.uint8)
