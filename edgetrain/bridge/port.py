@@ -21,7 +21,7 @@ try:
     _FAILURES: tuple[type[Exception], ...] = (OSError, termios.error)
 except ImportError:
     _FAILURES = (OSError,)  # pyserial's own are OSErrors
-_OPENING_FAILURES = (*_FAILURES, ValueError, OverflowError)
+_OPENING_FAILURES: tuple[type[Exception], ...] = (*_FAILURES, ValueError, OverflowError)
 
 # On Windows pyserial keeps only the text of the cause, and a port in use denies access.
 _WINDOWS_CAUSES = {"FileNotFoundError": errno.ENOENT, "PermissionError": errno.EBUSY}
