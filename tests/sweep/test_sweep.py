@@ -1,7 +1,6 @@
 import os
 import signal
-import threading
-import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -44,29 +43,28 @@ def test_a_failed_trial_spares_the_rest(cli):
     assert "every trial failed" in cli.error(*SWEEP, "--flash", "20", "-o", "out", "--jobs", 1)
 
 
-def kill_a_worker_after_the_first_trial(pid, folder):
-    deadline = time.monotonic() + 300
-    while not models_in(folder) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    os.kill(pid, signal.SIGKILL)
+def test_a_cluster_that_loses_a_worker_gives_the_same_models(cli, monkeypatch):
+    cli(*SWEEP, "-o", "serial", "--jobs", 1)
+    victim, started = Path("victim").resolve(), Path("started").resolve()
 
+    def die_in_the_first_trial(data, held_out, options, limits):
+        from edgetrain.sweep.trials import _train_and_validate  # a worker's own is not patched
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_models(cli):
-    longer = (*SWEEP, "--epochs", 60)
-    cli(*longer, "-o", "serial", "--jobs", 1)
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        victim = min(client.run(os.getpid).values())
-        killer = threading.Thread(
-            target=kill_a_worker_after_the_first_trial, args=(victim, Path("cluster").resolve())
-        )
-        killer.start()
-        cli(*longer, "-o", "cluster", "--scheduler", cluster.scheduler_address)
-        assert not killer.is_alive()
+        with started.open("a") as log:
+            log.write(f"{os.getpid()} {options.method}-{limits.flash}-{options.seed}\n")
+        with suppress(FileExistsError):
+            victim.symlink_to(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGKILL)
+        return _train_and_validate(data, held_out, options, limits)
+
+    monkeypatch.setattr("edgetrain.sweep.trials._train_and_validate", die_in_the_first_trial)
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        cli(*SWEEP, "-o", "cluster", "--scheduler", cluster.scheduler_address)
+    starts = [line.split() for line in started.read_text().splitlines()]
+    (held,) = [trial for pid, trial in starts if pid == str(victim.readlink())]
+    assert [trial for _, trial in starts].count(held) == 2
     assert models_in("cluster") == models_in("serial")
 
 
