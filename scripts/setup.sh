@@ -1,9 +1,10 @@
 #!/bin/sh
 # Installs what a make target needs and lacks. The argument is demo, test, all, arm or bench.
+# Further arguments are a command that needs only Python, and so need not wait for the compilers.
 set -eu
 cd "$(dirname "$0")/.."
 
-packages="python3-venv make gcc libc6-dev gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm"
+packages="make gcc libc6-dev gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm"
 target="."
 if [ "$1" = test ] || [ "$1" = all ] || [ "$1" = bench ]; then
     packages="$packages g++ git procps cmake openocd"
@@ -23,33 +24,53 @@ if [ "$(getconf LONG_BIT)" != 64 ]; then
     exit 1
 fi
 
-if command -v apt-get >/dev/null; then
+install_system() {
+    if ! command -v apt-get >/dev/null; then
+        echo "No apt-get here. Install your system's counterparts of: $*"
+        return
+    fi
     missing=""
-    for package in $packages; do
+    for package in "$@"; do
         dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q "ok installed" ||
             missing="$missing $package"
     done
-    if [ -n "$missing" ]; then
-        echo "Installing these system packages with apt-get:$missing"
-        sudo=""
-        [ "$(id -u)" = 0 ] || sudo=sudo
-        $sudo apt-get update -qq
-        # shellcheck disable=SC2086
-        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
-    fi
-else
-    echo "No apt-get here. Install your system's counterparts of: $packages"
-fi
+    [ -n "$missing" ] || return 0
+    echo "Installing these system packages with apt-get:$missing"
+    sudo=""
+    [ "$(id -u)" = 0 ] || sudo=sudo
+    $sudo apt-get update -qq
+    # shellcheck disable=SC2086
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+}
 
-stamp=".venv/ready-for-$1"
-if [ ! -e "$stamp" ] || [ -n "$(find pyproject.toml -newer "$stamp")" ]; then
+install_python() {
+    stamp=".venv/ready-for-$purpose"
+    [ ! -e "$stamp" ] || [ -n "$(find pyproject.toml -newer "$stamp")" ] || return 0
     echo "Installing edgetrain and its Python dependencies into .venv"
     python3 -m venv .venv
-    .venv/bin/pip install --quiet --disable-pip-version-check --editable "$target"
+    if [ "$target" = ".[dev]" ]; then
+        # uv takes a quarter of pip's time, but reads none of pip's settings.
+        .venv/bin/pip install --quiet --disable-pip-version-check "uv>=0.13"
+        scripts/uv.sh pip install --quiet --python .venv --editable "$target"
+    else
+        .venv/bin/pip install --quiet --disable-pip-version-check --editable "$target"
+    fi
     touch "$stamp"
-fi
+}
 
+python3 -c 'import ensurepip' 2>/dev/null || install_system python3-venv
+purpose=$1
+shift
+(
+    install_python
+    "$@"
+) &
+python_side=$!
+trap wait EXIT
+# shellcheck disable=SC2086
+install_system $packages
 if [ "$target" != . ] && [ ! -d .venv/node_modules/rp2040js ]; then
     echo "Installing the Pico's emulator, rp2040js, into .venv"
     npm install --silent --no-audit --no-fund --prefix .venv rp2040js@1.4
 fi
+wait "$python_side"

@@ -1,3 +1,4 @@
+import gc
 import json
 import signal
 from dataclasses import dataclass
@@ -19,6 +20,12 @@ settings.load_profile("seeded")
 
 # A shell's background job ignores Ctrl-C, and so would every command that the tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """The libraries are in by now. Their objects never die, so the collector may pass them by."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @dataclass

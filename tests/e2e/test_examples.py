@@ -12,7 +12,7 @@ from tests.chips import ready_board, run
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def follow(cli, example):
+def follow(cli, example, **added):
     """What each edgetrain command of the example's first block printed, as JSON."""
     block = re.search(r"```sh\n(.*?)```", (EXAMPLES / example / "README.md").read_text(), re.S)[1]
     results = {}
@@ -22,7 +22,7 @@ def follow(cli, example):
         if program == "python":
             run(sys.executable, EXAMPLES / example / command, *arguments)
         elif program == "edgetrain":
-            results[command] = cli.json(command, *arguments)
+            results[command] = cli.json(command, *arguments, *added.get(command, ()))
     return results
 
 
@@ -41,8 +41,11 @@ def test_vibration(cli):
     assert (results["verify"]["samples"], results["verify"]["mismatches"]) == (5, 0)
 
 
-def test_denoise(cli):
-    results = follow(cli, "denoise")
-    assert results["onn"]["test"]["psnr_db"] > 25
+@pytest.mark.parametrize(
+    ("shorter", "psnr"), [(("--epochs", 2), 15), pytest.param((), 25, marks=pytest.mark.heavy)]
+)
+def test_denoise(cli, shorter, psnr):
+    results = follow(cli, "denoise", onn=shorter)
+    assert results["onn"]["test"]["psnr_db"] > psnr
     assert results["onn"]["ram_bytes"] <= 32 * 1024
     assert (results["verify"]["samples"], results["verify"]["mismatches"]) == (2, 0)

@@ -8,11 +8,14 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.chips import need, ready_board, run
 
 EXAMPLE = Path(__file__).parents[2] / "examples/serial"
 
 
+@pytest.mark.heavy  # tests/bridge and test_flash.py try each of its commands
 def test_from_a_sketch_to_the_monitor(tmp_path):
     ready_board("arduino-uno")
     need("arduino-builder", "avrdude")

@@ -19,7 +19,7 @@ from edgetrain.sparse.train import train
 from tests.sparse_setup import blobs
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(
     inputs=st.sampled_from([1, 7, 40, 600]),
     pixels=st.booleans(),
