@@ -26,6 +26,8 @@ mistakes_option = click.option(
 training_options = stacked(
     _choice("--preset", "The published settings, for the options not given."),
     _choice("--precision", "Default: int8 for a chip's limits, else float32."),
+    _choice("--body", "conv puts convolutions before the layers. Default: auto, by validation."),
+    _choice("--augment", "Shift, turn and flip what convolutions train on. Default: auto."),
     click.option("--hidden", type=COUNTS, help="Hidden layers' widths; '' for a linear model."),
     _number("--weights", int, "Weights in all."),
     _number("--epsilon", float, "Give each layer X * (inputs + outputs) weights."),

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgetrain.memory.plan import Buffer, Lifetime, MemoryPlan, Place, lay_out, share_memory
-from edgetrain.model.chain import sources
+from edgetrain.layout.activations import activations
+from edgetrain.memory.plan import Buffer, MemoryPlan, Place, lay_out
 from edgetrain.model.sparse_spec import SparseSpec
 
 
@@ -27,23 +27,10 @@ def own_buffers(spec: SparseSpec) -> Iterator[Buffer]:
         yield Buffer("labels", "uint8", (sum(map(len, labels)),), "flash", "labels")
 
 
-def activations(spec: SparseSpec, count: int, alignment: int = 1) -> tuple[Buffer, list[Place]]:
-    """One buffer for the outputs of the first `count` ops, and the place of each in it."""
-    chain, dtype = spec.chain, spec.front_node.op.output.dtype
-    last_reader = {source: n for n in range(len(chain)) for source in sources(chain, n)}
-    sizes = (node.op.output.nbytes for node in chain[:count])
-    offsets, total = share_memory(
-        [Lifetime(size + -size % alignment, n, last_reader[n]) for n, size in enumerate(sizes)]
-    )
-    item = np.dtype(dtype).itemsize
-    places = [Place("activations", offset // item) for offset in offsets]
-    return Buffer("activations", dtype, (total // item,), "ram", "activations"), places
-
-
 def sparse_chip_plan(spec: SparseSpec) -> MemoryPlan:
     """For a model that only predicts."""
     shared, places = activations(spec, len(spec.chain) - 2)
     last = spec.head_node.op.input
     count = last.size + -(-label_room(spec) // np.dtype(last.dtype).itemsize)  # a label follows
     sums = Buffer("sums", last.dtype, (count,), "ram", "activations")
-    return replace(lay_out([*own_buffers(spec), sums, shared]), outputs=(*places, Place("sums")))
+    return replace(lay_out([*own_buffers(spec), sums, *shared]), outputs=(*places, Place("sums")))

@@ -40,6 +40,8 @@ def _columns(model: Model[SparseSpec]) -> np.ndarray:
 
 def unread_columns(model: Model[SparseSpec]) -> list[int]:
     """The channels of the data that no output depends on."""
+    if model.spec.body or model.spec.front:
+        return []
     read = _columns(model)[_live(model)[0][0]] // (KINDS_PER_CHANNEL if model.spec.features else 1)
     return np.setdiff1d(np.arange(model.spec.schema.channels), read).tolist()
 
@@ -67,6 +69,8 @@ def _keeping(
 
 def compact(model: Model[SparseSpec]) -> Model[SparseSpec]:
     """Drops zero weights, dead neurons and, if that saves flash, unread inputs."""
+    if model.spec.body or model.spec.front:  # which make every value, whether it is read or not
+        return model
     live, links = _live(model)
     all_inputs = _keeping(model, [np.ones_like(live[0]), *live[1:]], links)
     read_inputs = _keeping(model, live, links)

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgetrain.layout.chain import activations, label_room, own_buffers
+from edgetrain.layout.activations import activations
+from edgetrain.layout.chain import label_room, own_buffers
 from edgetrain.memory.plan import Buffer, MemoryPlan, Place, lay_out
 from edgetrain.model.sparse_spec import SparseSpec
 
@@ -61,13 +62,13 @@ def learning_chip_plan(spec: SparseSpec) -> MemoryPlan:
     size, learnt = state_bytes(spec), spec.widths[spec.frozen :]
     errors = max(4 * sum(error_cells(spec)), label_room(spec))  # a label borrows their room
     frozen = 0 if spec.learns_all else len(spec.chain) - len(learnt)
-    shared, places = activations(spec, frozen, alignment=4)
+    shared, places = activations(spec, frozen, align=4)
     buffers = [
         Buffer("state", "uint32", (size // 4,), "ram", "what it learns"),
         Buffer("status", "uint32", (_STATUS_WORDS,), "ram", "learning"),
         Buffer("errors", "uint32", (-(-errors // 4),), "ram", "learning"),
         Buffer("values", spec.learning.dtype, (sum(learnt),), "ram", "activations"),
-        *([shared] if frozen else []),
+        *(shared if frozen else []),
         *own_buffers(spec),
         Buffer("factory", "uint32", (size // 4,), "flash", "first state"),
         Buffer("shapes", "uint32", (len(learnt) - 1, 4), "flash", "first state"),

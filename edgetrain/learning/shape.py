@@ -31,6 +31,8 @@ def _check_suits(spec: SparseSpec, options: LearningOptions) -> None:
     schema = spec.schema
     if options.trainable == "last" and spec.head_node.op.copies_inputs:
         raise OptionError("an anomaly model learns in every layer; give --trainable all")
+    if options.trainable == "all" and (spec.body or spec.front):
+        raise OptionError("a chip learns only the last layer of this model; give --trainable last")
     if options.replay and not _usual_replay_rows(spec):
         raise OptionError("a regression model replays nothing; leave --replay out")
     if options.spare and not schema.classes:
@@ -58,10 +60,12 @@ def learning_shape(spec: SparseSpec, options: LearningOptions) -> SparseSpec:
     _check_suits(spec, options)
     arithmetic = options.arithmetic or ("fixed" if spec.precision == "int8" else "float")
     frozen = len(spec.layers) - 1 if options.trainable == "last" else 0
-    *body, head = spec.layers
+    is_partly_frozen = frozen or spec.body or spec.front
+    *hidden, head = spec.layers
     spare = len(options.spare)
-    weights = head.pairs if frozen else head.weights  # a head that learns alone needs every link
-    layers = [*body, Layer(head.inputs, head.outputs + spare, weights + spare * head.inputs)]
+    # A layer that learns alone needs every link.
+    weights = head.pairs if is_partly_frozen else head.weights
+    layers = [*hidden, Layer(head.inputs, head.outputs + spare, weights + spare * head.inputs)]
     for n, layer in enumerate(layers):
         if n >= frozen and layer.is_smaller_dense(2 if arithmetic == "fixed" else 4):
             layers[n] = replace(layer, weights=layer.pairs)
@@ -70,7 +74,7 @@ def learning_shape(spec: SparseSpec, options: LearningOptions) -> SparseSpec:
         schema=replace(spec.schema, classes=spec.schema.classes + options.spare),
         layers=tuple(layers),
         head="logits" if spec.schema.classes and spec.head == "linear" else spec.head,
-        precision=spec.precision if frozen else "float32",
+        precision=spec.precision if is_partly_frozen else "float32",
         learning=Learning(frozen, arithmetic, replay_rows=options.replay or 0),
     )
 
@@ -110,7 +114,7 @@ def with_rates(spec: SparseSpec, options: LearningOptions, origin: Mapping[str, 
     rows = origin.get("rows")
     rows = rows if isinstance(rows, int) and rows > 0 else _USUAL_ROWS
     is_untrained = origin.get("epochs") == 0 and not origin.get("init")
-    case = "untrained" if is_untrained else "last" if spec.frozen else "all"
+    case = "untrained" if is_untrained else "all" if spec.learns_all else "last"
     first_rate = math.ceil((options.chip_rate or _safe_rate(spec, case)) * RATE_ONE)
     return _with(
         spec,

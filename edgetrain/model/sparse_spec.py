@@ -4,11 +4,13 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from edgetrain.model.chain import Chain, Node, check_joins
 from edgetrain.model.heads import HEADS, USUAL_HEADS, HeadName
 from edgetrain.model.learning_spec import CODE_ONE, Learning
 from edgetrain.model.schema import Schema
+from edgetrain.model.stored_ops import BodyOp, FrontOp
 from edgetrain.ops.activations import RELU, Activation
 from edgetrain.ops.feature_names import KINDS, KINDS_PER_CHANNEL, Features
 from edgetrain.ops.head import Head
@@ -31,6 +33,7 @@ class SparseSpec(
 
     The first layer may read fewer columns than the schema has; `input.column` then lists them.
     With a window it reads features instead, and `input.column` holds their numbers.
+    With a body it reads the body's output. The ops of `front` and `body` take this precision.
     """
 
     schema: Schema
@@ -41,11 +44,13 @@ class SparseSpec(
     features: Features | None = None
     activations: tuple[Activation, ...] = ()  # of an imported float32 model; empty if all are ReLU
     learning: Learning | None = None  # of a model that the chip can train
+    front: FrontOp | None = None  # in place of plain scaling, or of features
+    body: tuple[BodyOp, ...] = ()  # between the front and the layers; a chip never changes it
 
     def __post_init__(self) -> None:
         usual, own = HEADS[USUAL_HEADS[self.schema.task]], HEADS[self.head]
         if (
-            bool(self.schema.window) != bool(self.features)
+            bool(self.schema.window) != bool(self.features) + bool(self.front)
             or usual.copies_inputs != own.copies_inputs
         ):
             raise ValueError("the features or the head do not suit the data")
@@ -55,7 +60,13 @@ class SparseSpec(
             raise ValueError("there must be a layer, and an activation for each hidden one")
         if self.learning and not self._can_learn(self.learning):
             raise ValueError("the layers cannot learn so")
-        if self.widths[0] > self.columns or self.head_node.op.output.size != self.schema.outputs:
+        if self.front and (self.front.input.size, self.front.length, self.front.hop) != (
+            self.schema.inputs,
+            *((window.length, window.hop) if (window := self.schema.window) else ()),
+        ):
+            raise ValueError("the front does not suit the data")
+        reads_too_many = not self.front and self.front_node.op.output.size > self.columns
+        if reads_too_many or self.head_node.op.output.size != self.schema.outputs:
             raise ValueError("the layers do not lead from the inputs to the outputs")
         check_joins(self.chain)
 
@@ -67,17 +78,25 @@ class SparseSpec(
     def _can_learn(self, learning: Learning) -> bool:
         if not self.could_learn or (learning.replay_rows and not HEADS[self.head].replay_rows):
             return False
-        if learning.frozen:
+        if learning.frozen or self.body or self.front:
             return learning.frozen == len(self.layers) - 1 and not HEADS[self.head].copies_inputs
         return self.precision == "float32" and not self.skips_inputs
 
     @cached_property
     def front_node(self) -> Node[Front]:
-        sizes = self.columns, self.widths[0], self.shared_scaling
+        if self.front:
+            return Node("", replace(self.front, precision=self.precision))
+        width = self.body[0].input.size if self.body else self.widths[0]
+        sizes = self.columns, width, self.shared_scaling
         if (window := self.schema.window) and self.features:
             timing = {"length": window.length, "hop": window.hop, "merge": self.features.merge}
             return Node("", WindowFeatures(*sizes, precision=self.precision, **timing))  # type: ignore[arg-type]
         return Node("", Scale(*sizes, precision=self.precision))
+
+    @cached_property
+    def body_nodes(self) -> tuple[Node[BodyOp], ...]:
+        ops = (replace(op, precision=self.precision) for op in self.body)
+        return tuple(Node(f"body{n}.", op) for n, op in enumerate(ops))
 
     @cached_property
     def layer_nodes(self) -> tuple[Node[Linear], ...]:
@@ -108,7 +127,7 @@ class SparseSpec(
 
     @property
     def chain(self) -> Chain:
-        return (self.front_node, *self.layer_nodes, self.head_node)
+        return (self.front_node, *self.body_nodes, *self.layer_nodes, self.head_node)
 
     @property
     def frozen(self) -> int:
@@ -118,7 +137,7 @@ class SparseSpec(
     @property
     def learns_all(self) -> bool:
         """Whether the front feeds the chip's learner directly."""
-        return self.chain[1].learns
+        return self.chain[1].learns and not self.front
 
     @property
     def replay_shape(self) -> tuple[int, int, int]:
@@ -128,7 +147,9 @@ class SparseSpec(
 
     @property
     def weights(self) -> int:
-        return sum(layer.weights for layer in self.layers)
+        return sum(layer.weights for layer in self.layers) + sum(
+            op.weight_count for op in self.body
+        )
 
     @property
     def widths(self) -> tuple[int, ...]:

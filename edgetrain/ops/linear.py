@@ -43,6 +43,10 @@ class Linear(Op, frozen=True, tag="linear"):
         has_wide_sums = self.precision == "int8" and not self.activation
         return Tensor((self.layer.outputs,), "int16" if has_wide_sums else self.dtype)
 
+    @property
+    def weight_count(self) -> int:
+        return self.layer.weights
+
     def array_types(self) -> ArrayTypes:
         return self.layer.array_types(self.precision)
 

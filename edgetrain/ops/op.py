@@ -88,6 +88,19 @@ class Op(
     def output(self) -> Tensor:
         raise NotImplementedError
 
+    @property
+    def kept_output(self) -> str | None:
+        """The name of its own buffer, if its output lies there and lasts from call to call."""
+        return None
+
+    @property
+    def weight_count(self) -> int:
+        return 0
+
+    def describe(self) -> str:
+        """In a few words, for reports."""
+        return str(self.__struct_config__.tag).replace("-", " ")
+
     def array_types(self) -> ArrayTypes:
         """What the model file holds for it."""
         return {}

@@ -20,6 +20,7 @@ from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.op import Precision
 from edgetrain.sparse import autoencoder, feature_front
 from edgetrain.sparse.autoencoder import Autoencoder
+from edgetrain.sparse.body.fronts import MapFront, map_fronts
 from edgetrain.sparse.feature_front import FeatureFront
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.scaling import Scaling, fit_scaling, widened
@@ -37,18 +38,46 @@ class Deployment:
     data: Dataset  # for the trainer
     scaling: Scaling
     start: Start | None
+    maps: MapFront | None = None  # for a body
 
     def spec(self, plain: SparseSpec) -> SparseSpec:
         head = USUAL_HEADS[self.schema.task] if self.autoencoder else plain.head
+        if self.maps and self.maps.op:
+            return replace(plain, schema=self.schema, front=self.maps.op, shared_scaling=False)
         features = self.front.features if self.front else None
         return replace(plain, schema=self.schema, features=features, head=head)
 
     def model(self, plain: Model[SparseSpec]) -> Model[SparseSpec]:
         spec = self.spec(plain.spec)
         arrays = {**plain.arrays, **(self.front.arrays if self.front else {})}
+        if self.maps:  # the front's bytes are the codes that the trainer's scaling stood for
+            arrays |= self.maps.arrays
+            arrays = {name: arrays[name] for name in spec.array_types()}
         if self.autoencoder:
             return self.autoencoder.model(spec, arrays, self.scaling)
         return Model(spec, arrays)
+
+
+def _precision(options: SparseOptions, limits: Limits) -> Precision:
+    return options.precision or ("float32" if limits.flash is None else "int8")
+
+
+def _with_ranges(data: Dataset) -> Schema:
+    if data.schema.window or data.schema.channels <= _MOST_RANGES:
+        return replace(data.schema, ranges=channel_ranges(data))
+    return data.schema
+
+
+def body_deployments(data: Dataset, options: SparseOptions, limits: Limits) -> Iterator[Deployment]:
+    """As `deployments`, for a network with a body. None if the data does not suit one."""
+    if HEADS[USUAL_HEADS[data.schema.task]].copies_inputs:
+        return
+    if options.features or options.false_alarms or options.preset:
+        raise OptionError("--body conv takes no --features, --false-alarms or --preset; drop one")
+    for front in map_fronts(data, limits.ram):
+        rows, schema = front.of(data), _with_ranges(data)
+        precision, scaling = _precision(options, limits), front.scaling(rows)
+        yield Deployment(schema, precision, None, None, rows, scaling, None, front)
 
 
 def deployments(
@@ -56,7 +85,7 @@ def deployments(
 ) -> Iterator[Deployment]:
     """The best first. Any that follow take less RAM."""
     data = data.without_inferred_shape()
-    precision = options.precision or ("float32" if limits.flash is None else "int8")
+    precision = _precision(options, limits)
     if options.features and not data.schema.window:
         raise OptionError("--features needs recordings; add --window, or leave it out")
     if init:
@@ -67,9 +96,7 @@ def deployments(
         data = copier.normal
     elif options.false_alarms:
         raise OptionError("--false-alarms needs --task anomaly; add that, or leave it out")
-    schema = data.schema
-    if schema.window or schema.channels <= _MOST_RANGES:
-        schema = replace(schema, ranges=channel_ranges(data))
+    schema = _with_ranges(data)
     fronts: Sequence[FeatureFront | None] = [None]
     if schema.window and init:
         fronts = [feature_front.kept_from(init)]

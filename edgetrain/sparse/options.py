@@ -61,6 +61,8 @@ _RULES: dict[str, Rule] = {
 CHOICES: dict[str, tuple[str, ...]] = {
     "method": get_args(Method),
     "preset": ("paper",),
+    "body": ("auto", "none", "conv"),
+    "augment": ("auto", "none"),
     "precision": ("float32", "int8"),
     "activation": get_args(Activation),
     "loss": get_args(Loss),
@@ -104,6 +106,8 @@ class SparseOptions(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     threads: int = 1
     time_limit: float | None = None
+    body: Literal["auto", "none", "conv"] = "auto"
+    augment: Literal["auto", "none"] = "auto"
 
     def __post_init__(self) -> None:
         check_fields(self, **_RULES, **{name: one_of(*each) for name, each in CHOICES.items()})

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.sparse.body.augment import Changes
 from edgetrain.sparse.options import Activation, RateSchedule, Regrowth, ZetaSchedule
 from edgetrain.training.optimizer import OptimizerName
 
@@ -30,3 +31,4 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     regrow: Regrowth = "zero"
     seed: int = 0
     threads: int = 1
+    augment: Changes | None = None  # only with a body

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from edgetrain.sparse import wiring
 from edgetrain.sparse.options import Regrowth, ZetaSchedule
 from edgetrain.sparse.topologies import METHODS
@@ -21,6 +23,13 @@ def wire(w: Wiring, method: str, gain: float) -> None:
     METHODS["dense" if is_dense(w) else method].start(w, 0)
     wiring.start_weights(w, 0, wiring.RANDOM, gain)
     wiring.pack(w)
+
+
+def wire_depthwise(w: Wiring) -> None:
+    """Over a patch: each filter reads its own channel at every tap. The weights stay."""
+    taps = w.inputs // w.outputs
+    w.row_start[:] = w.row_start[0] + taps * np.arange(w.outputs + 1)
+    w.sources[:] = np.arange(w.inputs).reshape(taps, w.outputs).T.ravel()
 
 
 def rewire(w: Wiring, method: str, zeta: float, regrow: Regrowth) -> None:

@@ -11,6 +11,7 @@ from edgetrain.data.dataset import Dataset
 from edgetrain.memory.arena import Arena
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec, link_arrays
+from edgetrain.ops.op import Arrays
 from edgetrain.ops.weights import Links
 from edgetrain.sparse import workspace
 from edgetrain.sparse.kernels.step import Samples, add_gradient, train_steps
@@ -94,9 +95,9 @@ class Trainer:
             biases[: w.outputs], biases = bias, biases[w.outputs :]
 
     def is_sound(self) -> bool:
-        starts, spec = self.net.row_start.astype(np.int64), self.recipe.spec
-        ends = np.cumsum([0, *(layer.weights for layer in spec.layers)])
-        if (np.diff(starts) < 0).any() or (starts[np.cumsum([0, *spec.widths[1:]])] != ends).any():
+        starts, spec = self.arena["row_start"].astype(np.int64), self.recipe.spec
+        rows, ends = np.cumsum([(0, 0), *((w.outputs, len(w.sources)) for w in self.wirings)], 0).T
+        if (np.diff(starts) < 0).any() or (starts[rows] != ends).any():
             return False
         for w in self.wirings:
             places = np.repeat(np.arange(w.outputs), np.diff(w.row_start)) * w.inputs + w.sources
@@ -110,7 +111,7 @@ class Trainer:
             self.rewire(step)
         until_rewiring = self._interval - step % self._interval
         rows = self.feed.rows(step, min(self._steps_per_call, until_rewiring))
-        loss = together(self._pool, recipe.threads, partial(self._train, rows, step))
+        loss = self._train_on(rows, step)
         self.state["losses"][step // self.feed.steps_per_epoch] += min(loss / self._rows, 1e30)
         return step + math.ceil(len(rows) / recipe.batch_size), loss / len(rows)
 
@@ -120,6 +121,10 @@ class Trainer:
             for wiring in self.wirings:
                 rewire(wiring, recipe.method, zeta, recipe.regrow)
 
+    def _train_on(self, rows: np.ndarray, step: int) -> float:
+        """Returns the loss, summed over the rows."""
+        return together(self._pool, self.recipe.threads, partial(self._train, rows, step))
+
     def _train(self, rows: np.ndarray, step: int, thread: Thread) -> float:
         own = self._workers[thread.number], self._own_parameters[thread.number], thread
         batches = rows, self.recipe.batch_size, step, self._tile
@@ -127,6 +132,9 @@ class Trainer:
 
     def add_gradient(self, rows: np.ndarray, batch: int) -> float:
         return add_gradient(self.net, self._samples, self._workers[0], rows, batch, self._tile)
+
+    def _body_arrays(self) -> Arrays:
+        return {}
 
     def model(self) -> Model[SparseSpec]:
         """The network as it stands, in float32."""
@@ -142,8 +150,11 @@ class Trainer:
         if spec.shared_scaling:
             arrays |= {"input.offset": centre.mean(keepdims=True), "input.scale": factor[:1]}
             added = (arrays["input.offset"] - centre) * factor
-        row = 0
-        for n, (layer, w) in enumerate(zip(spec.layers, self.wirings, strict=True)):
+        if spec.body:  # its inputs all have one centre
+            arrays |= {**self._body_arrays(), "input.offset": centre[:1]}
+            added = np.zeros(spec.widths[0])
+        row, wirings = 0, self.wirings[-len(spec.layers) :]
+        for n, (layer, w) in enumerate(zip(spec.layers, wirings, strict=True)):
             targets = np.repeat(np.arange(layer.outputs), np.diff(w.row_start))
             arrays |= link_arrays(n, layer, links := Links(targets, w.sources, w.weights))
             bias = net.parameters[net.bias_at + row :][: layer.outputs]

@@ -1,13 +1,16 @@
 """The trainer's memory: its plan, and the views of the arena that the kernels take."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.memory.arena import CACHE_LINE, Arena
 from edgetrain.memory.plan import Buffer, MemoryPlan, lay_out
-from edgetrain.sparse.kernels import step
+from edgetrain.ops.weights import Layer
+from edgetrain.sparse.body.steps import body_layers
+from edgetrain.sparse.body.tile import tile_buffers
+from edgetrain.sparse.kernels import conv, step
 from edgetrain.sparse.kernels.layers import GROUP
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.wiring import Wiring, hash_slots
@@ -20,34 +23,49 @@ _HEADS = {"softmax": step.SOFTMAX, "sigmoid": step.SIGMOID, "linear": step.LINEA
 
 
 def tile_width(recipe: Recipe) -> int:
+    if recipe.spec.body:
+        return conv.TILE
     rows_per_thread = -(-recipe.batch_size // recipe.threads)
     return next((width for width in _TILE_WIDTHS if width >= rows_per_thread), _TILE_WIDTHS[-1])
 
 
-def _parameter_layout(recipe: Recipe) -> tuple[int, int, int]:
-    """Where the biases and FReLU's floors begin, and the number of parameters."""
-    widths = recipe.spec.widths
+class ParameterLayout(NamedTuple):
+    """Where each kind begins, after the weights. Within a kind, a body's come first."""
+
+    bias_at: int
+    floor_at: int  # of FReLU; 0 without it
+    gain_at: int  # of a body's batch normalisation
+    end: int
+    body_rows: int
+
+
+def trained_layers(recipe: Recipe) -> list[Layer]:
+    return [*body_layers(recipe.spec), *recipe.spec.layers]
+
+
+def parameter_layout(recipe: Recipe) -> ParameterLayout:
+    widths, body_rows = recipe.spec.widths, sum(each.outputs for each in body_layers(recipe.spec))
     bias_at = recipe.spec.weights + GROUP
-    end = bias_at + sum(widths[1:])
-    if recipe.activation == "frelu":
-        return bias_at, end, end + sum(widths[1:-1])
-    return bias_at, 0, end
+    floor_at, has_floors = bias_at + body_rows + sum(widths[1:]), recipe.activation == "frelu"
+    gain_at = floor_at + has_floors * sum(widths[1:-1])
+    return ParameterLayout(bias_at, has_floors * floor_at, gain_at, gain_at + body_rows, body_rows)
 
 
 def _buffers(recipe: Recipe, data: Dataset, rows: int) -> list[Buffer]:
     spec, tile = recipe.spec, tile_width(recipe)
-    widths, parameters = spec.widths, _parameter_layout(recipe)[2]
-    most_links = max(layer.weights for layer in spec.layers)
+    widths, parameters = spec.widths, parameter_layout(recipe).end
+    layers = trained_layers(recipe)
+    most_links, outputs = max(each.weights for each in layers), [each.outputs for each in layers]
     table = [
         ("level_start", "uint32", (len(widths) + 1,), "indices"),
-        ("row_start", "uint32", (sum(widths[1:]) + 1,), "indices"),
+        ("row_start", "uint32", (sum(outputs) + 1,), "indices"),
         ("sources", "uint16", (spec.weights + GROUP,), "indices"),
         ("random", "uint32", (1,), "scratch"),
         ("losses", "float32", (recipe.epochs,), "scratch"),
         ("mask", "float32", (step.MASK_OFFSETS + tile if recipe.dropout else 0,), "scratch"),
         ("targets", "uint16", (most_links,), "scratch"),
         ("pairs", "uint32", (hash_slots(most_links),), "scratch"),
-        ("degrees", "uint32", (max(widths[1:]),), "scratch"),
+        ("degrees", "uint32", (max(outputs),), "scratch"),
         ("other_gradients", "float32", (recipe.threads - 1, parameters), "optimiser"),
         ("x_scaling", "float32", (data.x.width, 2), "data"),
         ("y_scaling", "float32", (data.y.width, 2), "data"),
@@ -64,6 +82,7 @@ def _buffers(recipe: Recipe, data: Dataset, rows: int) -> list[Buffer]:
     return [
         *optimizer.optimizer_buffers(recipe.optimizer, parameters),
         *(Buffer(name, dtype, shape, "training", purpose) for name, dtype, shape, purpose in table),
+        *(buffer for n in range(recipe.threads) for buffer in tile_buffers(spec, n)),
         *feed_buffers(data, rows),
     ]
 
@@ -88,9 +107,10 @@ def state_names(recipe: Recipe) -> list[str]:
 
 def net_in(arena: Arena, recipe: Recipe) -> step.Net:
     arena["level_start"][1:] = np.cumsum(recipe.spec.widths)
-    arrays = (arena[name] for name in ("level_start", "row_start", "sources", "parameters"))
-    bias_at, floor_at, _ = _parameter_layout(recipe)
-    return step.Net._make((*arrays, bias_at, floor_at, _HEADS[recipe.spec.head], arena["mask"]))
+    bias_at, floor_at, _, _, body_rows = parameter_layout(recipe)
+    rows = arena["level_start"], arena["row_start"][body_rows:], arena["sources"]
+    head = _HEADS[recipe.spec.head]
+    return step.Net(*rows, arena["parameters"], bias_at + body_rows, floor_at, head, arena["mask"])
 
 
 def worker_in(arena: Arena, n: int) -> step.Worker:
@@ -112,7 +132,7 @@ def own_parameters_in(
 
 def wirings_in(arena: Arena, recipe: Recipe) -> list[Wiring]:
     wirings, link, row = [], 0, 0
-    for layer in recipe.spec.layers:
+    for layer in trained_layers(recipe):
         links = slice(link, link + layer.weights)
         parts = (
             *(layer.inputs, layer.outputs, float(recipe.p)),

@@ -155,6 +155,13 @@ class Supervisor:
         if self._oversight.save_regularly and now - self._saved > period:
             self._save()
 
+    def predates(self, option: str, may_differ: bool) -> bool:
+        """Whether the run was begun by a release that did not have this option."""
+        is_older = option not in self._record.identity
+        if is_older and not may_differ:
+            raise OptionError(f"{self._path} was saved without --{option}; leave out one of them")
+        return is_older
+
     def knows(self, name: str) -> bool:
         return name in self._record.results
 

@@ -6,6 +6,7 @@ from string import Template
 
 from edgetrain.memory.plan import MemoryPlan, Place
 from edgetrain.model.chain import Chain, sources
+from edgetrain.ops.maps import MapOp
 from edgetrain.ops.op import CCall, CStruct
 from firmware_gen.writing.tables import symbols
 
@@ -20,9 +21,29 @@ class CallWriter:
     def __init__(self, chain: Chain, plan: MemoryPlan, name: str) -> None:
         self._chain, self._plan, self._symbols = chain, plan, symbols(plan, name)
 
+    def _place(self, n: int) -> Place:
+        return self._plan.outputs[n] if n < len(self._plan.outputs) else Place("")
+
+    def _is_interleaved(self, n: int) -> bool:
+        """Whether op `n` takes turns with a neighbour, because a strip lies between them."""
+        return bool(self._place(n).strip_rows or self._place(n - 1).strip_rows)
+
+    def _map_names(self, n: int, op: MapOp) -> dict[str, str]:
+        first, end = (
+            (f"done{n}", f"done{n} + 1") if self._is_interleaved(n) else (0, op.row_span.passes)
+        )
+        values = {
+            "first": first,
+            "end": end,
+            "in_rows": self._place(sources(self._chain, n)[0]).strip_rows or op.source[0],
+            "out_rows": self._place(n).strip_rows or op.output.shape[0],
+            "scratch": self._symbols.get("scratch", 0),
+        }
+        return {name: str(value) for name, value in values.items()}
+
     def output(self, n: int) -> str:
         """A pointer to what op `n` makes."""
-        buffer, start = self._plan.outputs[n] if n < len(self._plan.outputs) else Place("")
+        buffer, start, _ = self._place(n)
         symbol = self._symbols.get(buffer, "output")  # the head's goes to the caller
         return f"{symbol} + {start}" if start else symbol
 
@@ -34,6 +55,8 @@ class CallWriter:
             names[buffer.name.replace(".", "_")] = address or "0"
         for key, source in zip(("in", "in2"), sources(self._chain, n), strict=False):
             names[key] = (source == 0 and front_output) or self.output(source)
+        if isinstance(node.op, MapOp):
+            names |= self._map_names(n, node.op)
         return names | {"out": self.output(n)}
 
     def _lines(self, n: int, call: CCall, before: str, front_output: str | None) -> Iterator[str]:
@@ -60,10 +83,35 @@ class CallWriter:
         """`before` is like `return `."""
         return "\n".join(_indented(list(self._lines(n, call, before, None))))
 
+    def _blocks(self, n: int, front_output: str | None) -> Iterator[str]:
+        """Op `n`'s calls, each in a block so that they share the stack."""
+        for call in self._chain[n].op.calls():
+            yield from ("{", *_indented(list(self._lines(n, call, "", front_output))), "}")
+
+    def _interleaved(self, stage: range, front_output: str | None) -> Iterator[str]:
+        """A loop in which the last op that has the rows it needs does one pass."""
+        ops = {n: op for n in stage if isinstance(op := self._chain[n].op, MapOp)}
+        counters, last = ", ".join(f"done{n} = 0" for n in stage), stage[-1]
+        yield f"for (size_t {counters}; done{last} < {ops[last].row_span.passes};) {{"
+        for n in reversed(stage):
+            _, rows, step, before = ops[n].row_span
+            is_fed = f"done{n - 1} >= done{n} * {step} + {rows - before}"
+            is_fed += f" || done{n - 1} == {ops[n].source[0]}"
+            test = "" if n == stage[0] else f"if ({is_fed}) "
+            yield f"    {'' if n == last else '} else '}{test}{{"
+            yield from _indented(_indented([*self._blocks(n, front_output), f"done{n}++;"]))
+        yield from ("    }", "}")
+
     def run(self, first: int, end: int, front_output: str | None = None) -> str:
-        """The calls of some ops, each in a block so that they share the stack."""
+        """The calls of some ops."""
         lines: list[str] = []
+        start = None  # of the ops that are joined by strips
         for n in range(len(self._chain))[first:end]:
-            for call in self._chain[n].op.calls():
-                lines += ["{", *_indented(list(self._lines(n, call, "", front_output))), "}"]
+            if self._place(n).strip_rows:
+                start = start or n
+            elif start:
+                lines += self._interleaved(range(start, n + 1), front_output)
+                start = None
+            else:
+                lines += self._blocks(n, front_output)
         return "\n".join(_indented(lines))

@@ -19,6 +19,7 @@ from firmware_gen.writing.calls import CallWriter
 
 TEMPLATE = "sparse"
 FLOAT_TOLERANCE = 1e-5
+_OP_HEADERS = {"et_maps.h", "et_samples.h"}  # which NAME.c includes, if its ops bring them
 
 
 def runtime(spec: SparseSpec) -> dict[str, str]:
@@ -50,6 +51,7 @@ def template_values(model: Model[SparseSpec], plan: MemoryPlan, name: str) -> di
     return learning.template_values(model) | {
         "c": CallWriter(spec.chain, plan, name),
         "front": spec.front_node.op,
+        "op_headers": sorted(_OP_HEADERS & runtime(spec).keys()),
         "head": head,
         "frozen_ops": len(spec.chain) - len(spec.learnt_nodes) - 1,
         "int8": spec.precision == "int8",
@@ -79,7 +81,7 @@ def probes(model: Model[SparseSpec]) -> np.ndarray:
 def _is_whole_numbers(spec: SparseSpec) -> bool:
     if spec.learning and spec.learning.arithmetic == "float":
         return False
-    return spec.precision == "int8" or not spec.frozen
+    return spec.precision == "int8" or spec.learns_all
 
 
 def agreement(device: Device, model: Model[SparseSpec], samples: np.ndarray) -> Iterator[bool]:

@@ -131,7 +131,7 @@ def _forward_pass(net: Net, worker: Worker, tile: Lanes) -> None:
 
 
 @inline
-def _backward_pass(net: Net, worker: Worker, tile: Lanes) -> None:
+def _backward_pass(net: Net, worker: Worker, to_body: np.ndarray | None, tile: Lanes) -> None:
     last, gradient = len(net.level_start) - 2, worker.gradient
     for n in range(last, 0, -1):
         first, values, deltas = _level(net, worker, n, tile)
@@ -148,11 +148,34 @@ def _backward_pass(net: Net, worker: Worker, tile: Lanes) -> None:
         rows = SparseRows(net.row_start[first : first + count + 1], net.sources, net.parameters)
         _, inputs, input_gradient = _level(net, worker, n - 1, tile)
         if n == 1:
-            backward(rows, inputs, deltas, gradient, None, tile)
+            backward(rows, inputs, deltas, gradient, to_body, tile)
         else:
             for at in range(0, len(input_gradient), len(tile)):
                 store(input_gradient, at, splat(0, tile))
             backward(rows, inputs, deltas, gradient, input_gradient, tile)
+
+
+@inline
+def _learn_tile(
+    net: Net, samples: Samples, worker: Worker, to_body: np.ndarray | None, tile: Lanes
+) -> float:
+    _, sums, deltas = _level(net, worker, len(net.level_start) - 2, tile)
+    _forward_pass(net, worker, tile)
+    _load_targets(samples, worker, deltas, tile)
+    if net.head == SOFTMAX:
+        loss = cross_entropy(sums, deltas, worker.importance, tile)
+    else:
+        loss = squared_error(sums, deltas, worker.importance, net.head == SIGMOID, tile)
+    _backward_pass(net, worker, to_body, tile)
+    return loss
+
+
+@kernel
+def add_tile_gradient(
+    net: Net, samples: Samples, worker: Worker, to_body: np.ndarray, tile: Lanes
+) -> float:
+    """For a tile whose inputs a body has made. Adds their gradient to `to_body`."""
+    return _learn_tile(net, samples, worker, to_body, tile)
 
 
 @kernel
@@ -161,20 +184,13 @@ def add_gradient(
 ) -> float:
     """Adds to the worker's gradient what `rows` contribute to the mean loss of `batch` samples."""
     loss = 0.0
-    _, sums, deltas = _level(net, worker, len(net.level_start) - 2, tile)
     for first in range(0, len(rows), len(tile)):
         for lane in range(len(tile)):
             filled = first + lane < len(rows)
             worker.rows[lane] = rows[first + lane if filled else first]
             worker.importance[lane] = 1 / batch if filled else 0
         _load_inputs(net, samples, worker, tile)
-        _forward_pass(net, worker, tile)
-        _load_targets(samples, worker, deltas, tile)
-        if net.head == SOFTMAX:
-            loss += cross_entropy(sums, deltas, worker.importance, tile)
-        else:
-            loss += squared_error(sums, deltas, worker.importance, net.head == SIGMOID, tile)
-        _backward_pass(net, worker, tile)
+        loss += _learn_tile(net, samples, worker, None, tile)
     return loss
 
 

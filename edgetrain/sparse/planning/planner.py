@@ -62,9 +62,8 @@ class Planner:
         self._given = {k: v for k, v in options.given().items() if k in Recipe.__struct_fields__}
         self._given["method"] = "set" if options.method == "auto" else options.method
         self._given.pop("batch_size", None)
-        self._batch = min(options.batch_size or (128 if len(data) >= _MANY_ROWS else 32), len(data))
-        if limits.budget is not None and not options.batch_size:
-            self._shrink_batch(limits.budget)
+        self._given.pop("augment", None)
+        self._batch = self._choose_batch()
 
     def _check_options(self) -> None:
         options = self.options
@@ -89,12 +88,18 @@ class Planner:
         if options.method == "dense" and options.hidden is not None and options.weights:
             raise OptionError("--hidden already fixes a dense network's weights; drop --weights")
 
-    def _shrink_batch(self, budget: int) -> None:
-        """Until the network that was asked for fits, or two thirds are left to size one in."""
+    def _choose_batch(self) -> int:
+        """Under a budget it shrinks until the network that was asked for fits, or two thirds are
+        left to size one in."""
+        rows, given, budget = len(self.data), self.options.batch_size, self.limits.budget
+        self._batch = min(given or (128 if rows >= _MANY_ROWS else 32), rows)
+        if given or budget is None:
+            return self._batch
         exact = self._exact_layers()
         layers, room = (exact, budget) if exact else (self._spec.layers, budget // 3)
         while self._batch > 1 and self.usage(self.recipe(layers)).budget > room:
             self._batch //= 2
+        return self._batch
 
     @property
     def has_free_shape(self) -> bool:

@@ -1,6 +1,7 @@
 """Judging recipes on rows that they did not train on."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from edgetrain.data.split import deal, hold_out
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.inference import Network
-from edgetrain.sparse.scaling import Scaling, balancing_weights, fit_scaling
+from edgetrain.sparse.scaling import Scaling, balancing_weights
 
 _PARTS = 5
 _ENOUGH_HELD_OUT, _ENOUGH_GROUPS = 500, 20
@@ -26,7 +27,9 @@ class ValidationFold(NamedTuple):
     scaling: Scaling
 
 
-def make_folds(data: Dataset, seed: int, shared_scaling: bool) -> list[ValidationFold]:
+def make_folds(
+    data: Dataset, seed: int, scale: Callable[[Dataset], Scaling]
+) -> list[ValidationFold]:
     """Up to five stratified folds: as many as it takes to hold out enough rows or groups."""
     if len(data) > _MOST_ROWS:  # thinning the rows, so that every group stays
         _, data = data.partition(lambda start, stop: _thinned(start, stop, _MOST_ROWS / len(data)))
@@ -37,9 +40,7 @@ def make_folds(data: Dataset, seed: int, shared_scaling: bool) -> list[Validatio
     few_groups = len(parts[0]) < _ENOUGH_GROUPS
     count = _PARTS if few_groups else math.ceil(_ENOUGH_HELD_OUT * _PARTS / len(data))
     pairs = (hold_out(data, groups) for groups in parts[:count])
-    return [
-        ValidationFold(train, rest, fit_scaling(train, shared_scaling)) for train, rest in pairs
-    ]
+    return [ValidationFold(train, rest, scale(train)) for train, rest in pairs]
 
 
 def _thinned(start: int, stop: int, share: float) -> np.ndarray:

@@ -1,0 +1,8 @@
+"""The ops that a model's file may name. Tests of parity and gradients run over these."""
+
+from edgetrain.ops.conv import Conv
+from edgetrain.ops.global_mean import GlobalMean
+from edgetrain.ops.samples import Samples
+
+FrontOp = Samples
+BodyOp = Conv | GlobalMean

@@ -1,0 +1,153 @@
+"""A convolution: one small layer of ReLU neurons, applied to every patch of a map."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.ops.linear import requantised
+from edgetrain.ops.maps import RowSpan, Sliding
+from edgetrain.ops.op import Arrays, ArrayTypes, CCall, Coding, CStruct, Observed, Tensor, Twin
+from edgetrain.ops.weights import CODE_MAX, Layer, Links
+
+_CALL_CODE, _CONV_CODE = Extras(flash=416), Extras(flash=2560, stack=144)
+_EXACT_IN_FLOAT32 = 2**24 // (255 * 128)  # so many int8 products add up without rounding
+
+
+class Conv(Sliding, frozen=True, kw_only=True, tag="conv"):
+    """Each filter is a neuron, and makes one channel. A depthwise filter reads only its own."""
+
+    filters: int
+    weights: int  # in all; fewer than every filter's whole patch if it is sparse
+    is_depthwise: bool = False
+    pool: int = 1  # 2 keeps the largest of each 2x2 positions, and never stores the others
+
+    def __post_init__(self) -> None:
+        if self.pool not in (1, 2):
+            raise ValueError("a convolution pools 2x2 positions or none")
+        super().__post_init__()
+        is_whole = self.layer.is_dense and self.filters == self.source[2] and self.pool == 1
+        if self.is_depthwise and not is_whole:
+            raise ValueError("a depthwise convolution has a whole filter for each channel")
+
+    @property
+    def layer(self) -> Layer:
+        """As it is stored."""
+        inputs = self.taps * (1 if self.is_depthwise else self.source[2])
+        return Layer(inputs, self.filters, self.weights)
+
+    @property
+    def over_patch(self) -> Layer:
+        """With a whole patch as its inputs. Its weights come in the same order."""
+        return Layer(self.taps * self.source[2], self.filters, self.weights)
+
+    def patch_links(self, arrays: Arrays) -> Links:
+        links = self.layer.links(arrays)
+        if self.is_depthwise:
+            return links._replace(sources=links.sources * self.filters + links.targets)
+        return links
+
+    @property
+    def output(self) -> Tensor:
+        rows, columns = self.positions
+        return Tensor((rows // self.pool, columns // self.pool, self.filters), self.dtype)
+
+    @property
+    def weight_count(self) -> int:
+        return self.weights
+
+    @property
+    def multiply_adds(self) -> int:
+        return self.output.size // self.filters * self.pool**2 * self.weights
+
+    @property
+    def row_span(self) -> RowSpan:
+        rows = (self.pool - 1) * self.stride[0] + self.kernel[0]
+        return RowSpan(self.output.shape[0], rows, self.pool * self.stride[0], self.padding[0])
+
+    @property
+    def scratch(self) -> int:
+        """A patch, and the filters' values for a position that has yet to be pooled."""
+        return 0 if self.is_depthwise else self.layer.inputs + self.filters * (self.pool > 1)
+
+    def array_types(self) -> ArrayTypes:
+        types = self.layer.array_types(self.precision)
+        # The code that stands for zero, which is what lies outside the map.
+        return types | {"outside": ("uint8", (1,))} if self.precision == "int8" else types
+
+    def check(self, arrays: Arrays) -> None:
+        self.layer.check(arrays)
+
+    def buffers(self) -> Iterator[Buffer]:
+        yield from self.layer.buffers(self.precision)
+        if self.precision == "int8":
+            yield Buffer("outside", "uint8", (1,), "flash", "scaling")
+
+    def tables(self, arrays: Arrays) -> Arrays:
+        return self.layer.tables(arrays, self.precision)
+
+    def twin(self, arrays: Arrays) -> Twin:
+        int8, pool = self.precision == "int8", self.pool
+        # Floats, for the speed of their matrix product.
+        exact: Any = np.float64 if int8 and self.layer.inputs > _EXACT_IN_FLOAT32 else np.float32
+        matrix = self.layer.matrix(self.layer.links(arrays)).T.astype(exact)
+        rows, columns, _ = self.output.shape
+
+        def run(values: np.ndarray) -> np.ndarray:
+            patches = self.patches(values.astype(exact), arrays["outside"][0] if int8 else 0)
+            patches = patches[:, : rows * pool, : columns * pool]
+            if self.is_depthwise:
+                sums = np.einsum("nrcyxk,yxk->nrck", patches, matrix.reshape(*self.kernel, -1))
+            else:
+                sums = patches.reshape(-1, len(matrix)) @ matrix
+            sums = sums.reshape(-1, rows, pool, columns, pool, self.filters)
+            if pool > 1:
+                sums = np.maximum(sums[:, :, 0], sums[:, :, 1])
+                sums = np.maximum(sums[:, :, :, 0], sums[:, :, :, 1])
+            if int8:
+                return requantised(sums.astype(np.int32), arrays, "uint8").reshape(len(values), -1)
+            return np.maximum(sums + arrays["bias"], 0).reshape(len(values), -1)
+
+        return run
+
+    def quantised(
+        self, arrays: Arrays, incoming: Coding, before: Observed, after: Observed
+    ) -> tuple[Arrays, Coding]:
+        channels, layer = self.source[2], self.over_patch
+        scale, zero = (np.tile(part[:channels], self.taps) for part in incoming)
+        mean = np.tile(before.mean.reshape(-1, channels).mean(axis=0), self.taps)
+        peak = after.peak.reshape(-1, self.filters).max(axis=0)
+        floats = {**arrays, **layer.arrays_of(self.patch_links(arrays))}
+        whole, coding = layer.quantised(floats, Coding(scale, zero), mean, peak, is_last=False)
+        outside = np.round(-zero[:1] / scale[0] if zero[0] else zero[:1]).clip(0, CODE_MAX)
+        kept = {name: whole[name] for name in self.layer.array_types("int8")}
+        positions = self.output.size // self.filters
+        made = Coding(*(np.tile(part, positions) for part in coding))
+        return kept | {"outside": outside.astype(np.uint8)}, made
+
+    def runtime(self) -> tuple[str, ...]:
+        if self.precision == "int8":
+            return ("et_maps.h", "et_conv_int8.c", "et_int8.c", "et_dot.h")
+        return ("et_maps.h", "et_conv_float.c", "et_float.c")
+
+    def calls(self) -> tuple[CCall, ...]:
+        numbers = "int8" if self.precision == "int8" else "float"
+        fields = {"index": 0, "count": 0} | self.layer.c_fields(self.precision, is_last=False)
+        shared = self.c_window(self.pool), CStruct("et_layer", fields)
+        outside = ["ET_U8($outside)"] * (self.precision == "int8")
+        maps: tuple[CStruct | str, ...] = (*shared, *outside, "$in", "$out", "$first", "$end")
+        if self.is_depthwise:
+            return (CCall(f"et_{numbers}_depthwise", maps),)
+        storage = "dense" if self.layer.stored_densely(self.precision) else "sparse"
+        return (CCall(f"et_{numbers}_conv", (*maps, f"et_{numbers}_{storage}", "$scratch")),)
+
+    def extras(self) -> tuple[Extras, Extras]:
+        return _CALL_CODE, _CONV_CODE
+
+    def describe(self) -> str:
+        rows, columns = self.kernel
+        kernel = f"{rows}x{columns}" if self.source[1] > 1 else f"{rows}-tap"
+        kind = "depthwise" if self.is_depthwise else "convolution"
+        stride = f", stride {self.stride[0]}" if self.stride[0] > 1 else ""
+        return f"{kernel} {kind} to {self.filters}{stride}{', max pool' * (self.pool > 1)}"

@@ -1,0 +1,1 @@
+"""Choosing and training a body of convolutions, for pictures and signals."""

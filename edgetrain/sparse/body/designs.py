@@ -1,0 +1,119 @@
+"""Families of convolutional networks. Those of one family differ only in width and in thrift.
+
+`thrift` counts steps towards less RAM for the same flash: a narrower start, where maps are
+largest, and no padding, so that maps shrink faster.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from edgetrain.model.stored_ops import BodyOp
+from edgetrain.ops.conv import Conv
+from edgetrain.ops.global_mean import GlobalMean
+from edgetrain.ops.maps import Shape, same_padding
+from edgetrain.ops.weights import Layer
+
+THRIFTS = range(4)
+_LARGEST_SIDE = 48  # of a picture that the first convolution reads without a stride
+
+
+class Stack:
+    """A body in the making."""
+
+    def __init__(self, shape: Shape, thrift: int) -> None:
+        self.shape, self.ops = shape, list[BodyOp]()
+        self._thrift = thrift
+
+    @property
+    def side(self) -> int:
+        return self.shape[0] if self.shape[1] == 1 else min(self.shape[:2])
+
+    def conv(
+        self,
+        filters: float | None,
+        taps: int,
+        stride: int = 1,
+        pool: int = 1,
+        fan_in: float = math.inf,
+    ) -> None:
+        """Depthwise without `filters`. Sparse if `fan_in` weights for each filter save room."""
+        is_picture, channels = self.shape[1] > 1, self.shape[2]
+        kernel, strides = (taps, taps if is_picture else 1), (stride, stride if is_picture else 1)
+        is_bare = self._thrift and is_picture and self.side >= 4 * taps
+        padding = (0, 0, 0, 0) if is_bare else same_padding(self.shape, kernel, strides)
+        if filters and not self.ops:
+            filters *= 1 - max(0, self._thrift - 1) / 4
+        count = max(2, round(filters)) if filters else channels
+        inputs = math.prod(kernel) * (channels if filters else 1)
+        layer = Layer(inputs, count, count * math.ceil(min(inputs, fan_in)))
+        op = Conv(
+            *(self.shape, kernel, strides, padding),
+            filters=count,
+            weights=layer.pairs if layer.stored_densely("int8") else layer.weights,
+            is_depthwise=not filters,
+            pool=pool if self.side >= 2 * stride else 1,
+        )
+        self.ops.append(op)
+        self.shape = op.output.shape  # type: ignore[assignment]
+
+    def separable(self, filters: float, taps: int, stride: int = 1, pool: int = 1) -> None:
+        """Each channel is filtered alone and then they are mixed, which takes far fewer weights."""
+        self.conv(None, taps, stride)
+        self.conv(filters, 1, pool=pool)
+
+    def mean(self) -> None:
+        self.ops.append(GlobalMean(self.shape))
+
+
+class Design(NamedTuple):
+    name: str
+    build: Callable[[Stack, float], None]  # given about the first convolution's filters
+    is_sparse: bool = False
+
+    def body(self, shape: Shape, width: float, thrift: int) -> tuple[BodyOp, ...]:
+        self.build(stack := Stack(shape, thrift), width)
+        return tuple(stack.ops)
+
+
+def _first_look(stack: Stack, width: float) -> None:
+    stride = 1 + (stack.side > _LARGEST_SIDE)
+    stack.conv(width, 3 + 2 * (stride - 1), stride, pool=2)
+
+
+def _sparse_picture(stack: Stack, width: float) -> None:
+    _first_look(stack, width)
+    stack.conv(2 * width, 3, pool=2, fan_in=2.3 * width)
+    while stack.side > 7:
+        stack.conv(3 * width, 3, pool=2, fan_in=4 * width)
+
+
+def _separable_picture(stack: Stack, width: float) -> None:
+    _first_look(stack, width)
+    stack.separable(2.5 * width, 3, pool=2)
+    while stack.side > 4:
+        stack.separable(4 * width, 3, pool=2)
+
+
+def _separable_signal(stack: Stack, width: float) -> None:
+    stack.conv(width, 5, stride=2)
+    while stack.side > 128:
+        stack.separable(width, 7, stride=2)
+    stack.separable(1.5 * width, 7, stride=1 + (stack.side > 24))
+    stack.separable(2 * width, 7, stride=1 + (stack.side > 24))
+    stack.separable(2 * width, 7)
+    stack.mean()
+
+
+def _sparse_signal(stack: Stack, width: float) -> None:
+    stack.conv(width, 5, stride=2, fan_in=max(12, width))
+    while stack.side > 128:
+        stack.conv(width, 7, stride=2, fan_in=width)
+    for filters in (1.5, 2):
+        stack.conv(filters * width, 7, stride=1 + (stack.side > 24), fan_in=1.2 * width)
+    stack.conv(2 * width, 7, fan_in=1.2 * width)
+    stack.mean()
+
+
+PICTURE_DESIGNS = (Design("separable", _separable_picture), Design("sparse", _sparse_picture, True))
+SIGNAL_DESIGNS = (Design("separable", _separable_signal), Design("sparse", _sparse_signal, True))

@@ -1,0 +1,22 @@
+#include "et_maps.h"
+
+void et_int8_global_mean(size_t rows, size_t columns, size_t channels, const uint8_t *input,
+                         size_t rows_held, uint8_t *output, size_t first, size_t end,
+                         uint32_t *totals, et_address shift)
+{
+    for (size_t n = 0; first == 0 && n < channels; n++) {
+        totals[n] = UINT32_C(1) << ET_U8(shift + n) >> 1; /* so that the shift rounds */
+    }
+    for (size_t row = first; row < end; row++) {
+        const uint8_t *from = input + row % rows_held * columns * channels;
+        for (size_t column = 0; column < columns; column++) {
+            for (size_t n = 0; n < channels; n++) {
+                totals[n] += *from++;
+            }
+        }
+    }
+    for (size_t n = 0; end == rows && n < channels; n++) {
+        const uint32_t code = totals[n] >> ET_U8(shift + n);
+        output[n] = (uint8_t)(code > 255 ? 255 : code);
+    }
+}

@@ -1,0 +1,90 @@
+"""Models with a body and arbitrary weights. EXAMPLES has a body for each kind of op."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from edgetrain.data.sources import from_arrays
+from edgetrain.data.statistics import Statistics
+from edgetrain.model.model import Model
+from edgetrain.model.schema import Schema, Window
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.conv import Conv
+from edgetrain.ops.global_mean import GlobalMean
+from edgetrain.ops.maps import same_padding
+from edgetrain.ops.samples import Samples
+from edgetrain.ops.weights import Layer, Links
+from edgetrain.sparse.quantize import quantize
+
+CLASSES = ("a", "b", "c")
+
+
+def conv(filters, kernel, stride=(1, 1), is_padded=True, density=1, pool=1):
+    """Depthwise if `filters` is None."""
+
+    def make(shape):
+        count = filters or shape[2]
+        pairs = math.prod(kernel) * count * (shape[2] if filters else 1)
+        padding = same_padding(shape, kernel, stride) if is_padded else (0, 0, 0, 0)
+        sizes = {"filters": count, "weights": max(count, round(pairs * density)), "pool": pool}
+        return Conv(shape, kernel, stride, padding, is_depthwise=not filters, **sizes)
+
+    return make
+
+
+def stacked(shape, *makers):
+    body = []
+    for make in makers:
+        body.append(make(shape))
+        shape = body[-1].output.shape
+    return tuple(body)
+
+
+EXAMPLES = {
+    "pooled": stacked((13, 11, 2), conv(5, (3, 3), pool=2), conv(4, (3, 3), density=0.3, pool=2)),
+    "separable": stacked(
+        (12, 10, 3), conv(None, (3, 3), (2, 1)), conv(9, (1, 1)), conv(None, (3, 2)), GlobalMean
+    ),
+    "signal": stacked(
+        (21, 1, 3), conv(6, (5, 1), (2, 1)), conv(5, (4, 1), is_padded=False), GlobalMean
+    ),
+}
+
+
+def body_spec(body, precision="float32", hidden=()):
+    inputs, widths = body[0].input.size, (body[-1].output.size, *hidden, len(CLASSES))
+    layers = tuple(Layer(i, o, i * o) for i, o in pairwise(widths))
+    schema = Schema("classify", inputs, classes=CLASSES)
+    return SparseSpec(schema, layers, "softmax", precision, True, body=body)
+
+
+def random_body_model(body, precision="int8", seed=0):
+    """Suits inputs drawn from a standard normal distribution."""
+    rng, spec = np.random.default_rng(seed), body_spec(body)
+    arrays = {"input.offset": [0.2], "input.scale": [1.1], "output.scale": [1]}
+    for node in spec.chain:
+        if layer := getattr(node.op, "layer", None):
+            pairs = rng.choice(layer.pairs, layer.weights, replace=False)
+            weights = rng.normal(0, np.sqrt(2 * layer.outputs / layer.weights), layer.weights)
+            arrays |= node.named(layer.arrays_of(Links(*np.divmod(pairs, layer.inputs), weights)))
+            arrays |= node.named({"bias": rng.normal(0.1, 0.2, layer.outputs)})
+    types = spec.array_types()
+    model = Model(spec, {name: np.asarray(arrays[name], types[name][0]) for name in types})
+    if precision == "float32":
+        return model
+    rows = rng.normal(0, 1.5, (64, spec.schema.inputs))
+    ones = np.ones(spec.schema.inputs)
+    return quantize(model, from_arrays(rows, rows[:, 0]), Statistics(0, ones, -4 * ones, 4 * ones))
+
+
+def with_samples_front(model, hop, merge=1, spare=0):
+    """The same body, behind a window of `spare` more samples than its rows need."""
+    spec, (rows, _, channels) = model.spec, model.spec.body[0].source
+    length = rows * merge + spare
+    schema = Schema("classify", length * channels, classes=CLASSES, window=Window(length, hop))
+    front = Samples(length=length, hop=hop, channels=channels, merge=merge)
+    spec = SparseSpec(schema, spec.layers, "softmax", spec.precision, front=front, body=spec.body)
+    scaling = np.linspace([-0.5, 700], [0.5, 1500], channels, dtype=np.float32).T.copy()
+    arrays = {**model.arrays, "channel.offset": scaling[0], "channel.scale": scaling[1]}
+    return Model(spec, {name: arrays[name] for name in spec.array_types()})
