@@ -11,7 +11,7 @@ from edgetrain.ops.maps import RowSpan, Sliding
 from edgetrain.ops.op import Arrays, ArrayTypes, CCall, Coding, CStruct, Observed, Tensor, Twin
 from edgetrain.ops.weights import CODE_MAX, Layer, Links
 
-_CALL_CODE, _CONV_CODE = Extras(flash=416), Extras(flash=2560, stack=144)
+_CALL_CODE, _CONV_CODE = Extras(flash=320), Extras(flash=1792, stack=96)
 _EXACT_IN_FLOAT32 = 2**24 // (255 * 128)  # so many int8 products add up without rounding
 
 

@@ -70,6 +70,7 @@ class Design(NamedTuple):
     name: str
     build: Callable[[Stack, float], None]  # given about the first convolution's filters
     is_sparse: bool = False
+    last_share: float = 2.0  # of the body's bytes: the most that the layer after it may take
 
     def body(self, shape: Shape, width: float, thrift: int) -> tuple[BodyOp, ...]:
         self.build(stack := Stack(shape, thrift), width)
@@ -83,9 +84,9 @@ def _first_look(stack: Stack, width: float) -> None:
 
 def _sparse_picture(stack: Stack, width: float) -> None:
     _first_look(stack, width)
-    stack.conv(2 * width, 3, pool=2, fan_in=2.3 * width)
-    while stack.side > 7:
-        stack.conv(3 * width, 3, pool=2, fan_in=4 * width)
+    stack.conv(2 * width, 3, pool=2, fan_in=3 * width)
+    while stack.side > 4:
+        stack.conv(3 * width, 3, pool=2, fan_in=3 * width)
 
 
 def _separable_picture(stack: Stack, width: float) -> None:
@@ -115,5 +116,8 @@ def _sparse_signal(stack: Stack, width: float) -> None:
     stack.mean()
 
 
-PICTURE_DESIGNS = (Design("separable", _separable_picture), Design("sparse", _sparse_picture, True))
+PICTURE_DESIGNS = (
+    Design("sparse", _sparse_picture, True, 0.75),
+    Design("separable", _separable_picture),
+)
 SIGNAL_DESIGNS = (Design("separable", _separable_signal), Design("sparse", _sparse_signal, True))

@@ -20,7 +20,6 @@ from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.workspace import least_plan
 
 _QUARTERS = range(8, 257)  # widths to choose from, in quarters of a filter
-_LAST_LAYER_SHARE = 1.6  # of the body's bytes: the most that the layer after it may take
 _TRAINING_WORK = 1.2e12  # multiply-adds of all forward passes: some minutes on one core
 _REWIRINGS = 70
 
@@ -54,7 +53,7 @@ class BodyPlanner(Planner):
 
     def _spec_of(self, design: Design, quarters: int, thrift: int) -> SparseSpec:
         body = design.body(self.front.shape, quarters / 4, thrift)
-        room = _LAST_LAYER_SHARE * sum(op.weight_count for op in body) * (1 + design.is_sparse)
+        room = design.last_share * sum(op.weight_count for op in body) * (1 + design.is_sparse)
         widths = (body[-1].output.size, *(self.options.hidden or ()), self.data.schema.outputs)
         layers = [Layer(i, o, i * o) for i, o in pairwise(widths)]
         first = layers[0]
