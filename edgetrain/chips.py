@@ -12,6 +12,7 @@ from edgetrain.errors import DataError
 from edgetrain.learning import teaching
 from edgetrain.public_rules import a_board, a_model
 from firmware_gen import project
+from firmware_gen.board import arduino_board as _arduino_board
 from firmware_gen.board import board_names as board_names
 from firmware_gen.board import load_board as _load_board
 from firmware_gen.footprint import footprint as _footprint
@@ -50,6 +51,7 @@ _checking = arguments.checking(
 )
 
 load_board = arguments.checking(name=_port)(_load_board)
+arduino_board = arguments.checking(fqbn=arguments.text)(_arduino_board)
 build_project = _checking(project.build_project)
 connect = _checking(devices.connect)
 device_for = _checking(devices.device_for)

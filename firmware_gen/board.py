@@ -13,6 +13,7 @@ from edgetrain.errors import EdgetrainError, OptionError
 Bytes = Annotated[int, msgspec.Meta(ge=0)]
 Word = Annotated[str, msgspec.Meta(pattern=r"^[^\n\r#]+\Z")]  # goes into a Makefile
 Command = Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]
+FQBN = r"\w[\w.-]*:[\w.-]+:[\w.-]+(:[\w.,=-]+)?"  # Arduino's name for a board, and its options
 
 BUILT_IN = Path(str(importlib.resources.files("firmware_gen.boards")))
 
@@ -48,6 +49,7 @@ class Build(_Table, frozen=True):
     flash_origin: Bytes = 0
     ram_origin: Bytes = 0
     formats: tuple[Literal["hex", "bin", "uf2"], ...] = ()
+    pico_board: Annotated[str, msgspec.Meta(pattern=r"^\w*\Z")] = ""  # to build with pico-sdk
 
 
 class Qemu(_Table, frozen=True, tag_field="kind", tag="qemu"):
@@ -63,7 +65,12 @@ class Simavr(_Table, frozen=True, tag_field="kind", tag="simavr"):
 
 
 class Rp2040js(_Table, frozen=True, tag_field="kind", tag="rp2040js"):
-    pass
+    usb: bool = False  # else the port is UART0
+
+
+class Renode(_Table, frozen=True, tag_field="kind", tag="renode"):
+    platform: str  # a .repl file, in which the firmware's serial port is named `uart`
+    ticks_per_instruction: Annotated[float, msgspec.Meta(gt=0)] = 1
 
 
 class Native(_Table, frozen=True, tag_field="kind", tag="native"):
@@ -82,6 +89,7 @@ class Drive(_Table, frozen=True, tag_field="kind", tag="drive"):
     file: str
     hint: str = "plug the board in"  # how to make the drive appear
     ids: tuple[str, ...] = ()  # how the ID in DETAILS.TXT may start
+    usb_ids: tuple[str, ...] = ()  # VID:PID of firmware that shows the drive when told to
 
 
 class Board(_Table, frozen=True):
@@ -94,10 +102,18 @@ class Board(_Table, frozen=True):
     budget: Bytes | None = None  # for training; only a board that runs Linux has one
     tested: str = "not by edgetrain"
     build: Build | None = None
-    emulator: Qemu | Simavr | Rp2040js | Native | None = None
+    emulator: Qemu | Simavr | Rp2040js | Renode | Native | None = None
     flasher: Programmer | Drive | None = None
     name: str = ""  # this and the folder come from the file's path
     folder: str = ""
+    hertz: Annotated[int, msgspec.Meta(ge=0)] = 0  # the CPU's clock; 0 if unknown
+    fqbn: Annotated[str, msgspec.Meta(pattern=rf"^({FQBN})?\Z")] = ""
+    figures_from: str = ""
+
+    @property
+    def takes_sketch(self) -> bool:
+        """Whether arduino-cli builds and flashes its firmware."""
+        return bool(self.fqbn) and self.build is None
 
     @property
     def is_microcontroller(self) -> bool:
@@ -125,6 +141,8 @@ def load_board(name: str) -> Board:
         path = BUILT_IN / name / "board.toml"
     elif name.lower().endswith(".toml"):
         path, name = Path(name), Path(name).stem
+    elif re.fullmatch(FQBN, name):
+        raise OptionError(f"{name} is Arduino's name for a board; give it as --fqbn")
     else:
         nearest = [known for known in names if name.lower() in known]
         nearest = nearest or difflib.get_close_matches(name.lower(), names, n=1, cutoff=0)
@@ -138,8 +156,24 @@ def load_board(name: str) -> Board:
     return msgspec.structs.replace(board, name=name, folder=str(path.absolute().parent))
 
 
+def arduino_board(fqbn: str) -> Board:
+    """Any board that arduino-cli knows. One of ours lends it its sizes, and an AVR its emulator."""
+    if not re.fullmatch(FQBN, fqbn, re.ASCII):
+        raise OptionError(
+            f"{fqbn!r} is not VENDOR:ARCH:BOARD, such as arduino:avr:uno; "
+            "'arduino-cli board list' shows yours"
+        )
+    for known in map(load_board, board_names()):
+        chip = f":cpu={known.emulator.mcu}" if isinstance(known.emulator, Simavr) else ""
+        if fqbn in (known.fqbn, known.fqbn + chip):
+            return msgspec.structs.replace(known, name=fqbn, fqbn=fqbn, build=None, flasher=None)
+    # Its sizes are known once arduino-cli has reported them.
+    return Board(fqbn.split(":")[1], 0, 0, Overhead(0, 0, 256), name=fqbn, fqbn=fqbn)
+
+
 def storage_drivers() -> str:
     """Those of all our ports as one C file, in which each is empty on any other chip."""
     boards = map(load_board, board_names())
-    paths = {b.source(b.storage.driver) for b in boards if b.storage and b.storage.driver}
-    return "\n".join(path.read_text() for path in sorted(paths))
+    paths = {b.source(b.storage.driver).resolve() for b in boards if b.storage and b.storage.driver}
+    last = BUILT_IN / "shared/no_storage.c"
+    return "\n".join(path.read_text("utf-8") for path in (*sorted(paths), last))

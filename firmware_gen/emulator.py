@@ -1,4 +1,4 @@
-"""Emulated boards. Each is a process whose standard input and output are the UART."""
+"""Emulated boards. Each but Renode is a process whose standard input and output are the UART."""
 
 import ctypes
 import os
@@ -17,7 +17,7 @@ from pathlib import Path
 
 from edgetrain.bridge.device import StackOverflowError
 from edgetrain.errors import EdgetrainError, OptionError
-from firmware_gen.board import Board, Qemu, Rp2040js, Simavr
+from firmware_gen.board import Board, Qemu, Renode, Rp2040js, Simavr
 from firmware_gen.building.compile_cache import cached_objects
 from firmware_gen.building.elf import avr_variables_end
 from firmware_gen.building.tools import MissingToolError, require_tool, run_tool, telling_line
@@ -27,6 +27,7 @@ from firmware_gen.text import PACKAGE
 _RUNNERS = PACKAGE / "emulators"
 _RP2040JS = Path(sys.prefix, "node_modules", "rp2040js")
 _PR_SET_PDEATHSIG = 1
+_RENODE_SECONDS = 180
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,10 @@ def require_emulator(board: Board) -> None:
             probe = ["cc", "-E", "-include", "simavr/sim_avr.h", "-x", "c", os.devnull]
             if subprocess.run(probe, capture_output=True).returncode:
                 raise MissingToolError("simavr", "libsimavr-dev")
+        case Renode():
+            if not shutil.which("renode"):
+                how = "conda install -c conda-forge renode-cli"
+                raise MissingToolError("renode", f"it from renode.io, or with '{how}'", how)
         case Rp2040js():
             require_tool("node", "nodejs and npm")
             if not _RP2040JS.is_dir():
@@ -85,6 +90,24 @@ def _simavr_command(emulator: Simavr, firmware: Path | None, scratch: Path) -> l
     return [str(scratch / "simavr"), *chip, pace, bootloader, image, str(limit)]
 
 
+def _renode_command(platform: Path, image: str, scratch: Path) -> list[str]:
+    """Its scripts cannot quote every path, so it gets copies in the folder where it runs."""
+    shutil.copy(platform, scratch / "board.repl")
+    shutil.copy(image, scratch / ELF)
+    shutil.copy(_RUNNERS / "renode.resc", scratch)
+    return ["renode", "--disable-gui", "--console", "--plain", str(scratch / "renode.resc")]
+
+
+def _renode_port(process: subprocess.Popen, scratch: Path) -> str:
+    """Renode makes a pseudo-terminal of its own, and its script ends by printing a word."""
+    deadline = time.monotonic() + _RENODE_SECONDS
+    while "edgetrain: running" not in (said := (scratch / "log").read_text("utf-8", "replace")):
+        if process.poll() is not None or "error" in said.lower() or time.monotonic() > deadline:
+            raise EdgetrainError(f"renode did not start: {telling_line(said)}; check its platform")
+        time.sleep(0.05)
+    return os.path.realpath(scratch / "port")
+
+
 def _command(board: Board, firmware: Path | None, scratch: Path) -> list[str]:
     emulator = board.emulator
     if isinstance(emulator, Simavr) and (firmware or emulator.bootloader):
@@ -100,7 +123,10 @@ def _command(board: Board, firmware: Path | None, scratch: Path) -> list[str]:
             str(_RUNNERS / "rp2040.cjs"),
             str(_RP2040JS),
             _image(firmware, "firmware.uf2"),
+            "usb" if emulator.usb else "uart",
         ]
+    if isinstance(emulator, Renode):
+        return _renode_command(board.source(emulator.platform), _image(firmware, ELF), scratch)
     return [_image(firmware, ELF)]
 
 
@@ -118,15 +144,17 @@ def emulated(board: Board, firmware: Path | None) -> Iterator[Emulation]:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="edgetrain-")))
         command = _command(board, firmware, scratch)
-        log = stack.enter_context((scratch / "log").open("w+", errors="replace"))
+        log = stack.enter_context((scratch / "log").open("w+", encoding="utf-8", errors="replace"))
         board_end, user_end = os.openpty()
         stack.callback(os.close, user_end)  # held open, so that users may come and go
         tty.setraw(user_end)
+        is_renode = isinstance(board.emulator, Renode)
         with os.fdopen(board_end, "rb") as uart:
             process = subprocess.Popen(
                 command,
                 stdin=uart,
-                stdout=uart,
+                stdout=log if is_renode else uart,
+                cwd=scratch if is_renode else None,
                 stderr=log,
                 start_new_session=True,  # Ctrl-C is for us to handle
                 preexec_fn=_die_with_parent() if sys.platform == "linux" else None,
@@ -136,8 +164,9 @@ def emulated(board: Board, firmware: Path | None) -> Iterator[Emulation]:
         is_simavr = isinstance(board.emulator, Simavr)
         while is_simavr and process.poll() is None and not os.fstat(log.fileno()).st_size:
             time.sleep(0.002)  # until it speaks, it would not see its port being opened
+        port = _renode_port(process, scratch) if is_renode else os.ttyname(user_end)
         try:
-            yield Emulation(os.ttyname(user_end), process)
+            yield Emulation(port, process)
         except (EdgetrainError, OSError) as error:
             try:
                 process.wait(0.2)

@@ -1,22 +1,28 @@
 """The serial firmware for a board, as a folder that `make` builds."""
 
 import logging
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from edgetrain.errors import EdgetrainError, LimitError, OptionError
 from edgetrain.files import write_file
 from edgetrain.model.model import Model
+from edgetrain.outputs import holds_something
 from firmware_gen.board import Board, Build
+from firmware_gen.building import pico_sdk, sketch
 from firmware_gen.building.compile_cache import cached_objects
+from firmware_gen.building.elf import read_elf
 from firmware_gen.building.serial_app import app_files
+from firmware_gen.building.sketch import SKETCH, Usage
 from firmware_gen.building.tools import require_tool, run_tool
 from firmware_gen.fit import fitted_once, refusal
 from firmware_gen.text import render
 from firmware_gen.writing.export import STORAGE_DRIVER, c_files
-from firmware_gen.writing.source_folder import is_generated, write_sources
+from firmware_gen.writing.source_folder import is_generated, is_replaceable, write_sources
 
 ELF = "firmware.elf"
 _FLAGS = "-std=c99 -O2 -Wall -Wextra -ffp-contract=off -ffunction-sections -fdata-sections"
@@ -31,6 +37,8 @@ def require_compiler(board: Board) -> Build:
         )
     require_tool(board.build.compiler, board.build.packages)
     require_tool("make", "make")
+    if board.build.pico_board:
+        pico_sdk.require_pico_sdk(board)
     return board.build
 
 
@@ -62,6 +70,8 @@ def project_files(model: Model, board: Board, app: dict[str, str]) -> dict[str, 
         link_flags += [f"-T{script}" for script in scripts]
     sources, flags = _sources(files), _flags(board)
     others = [name for name in files if name not in sources]
+    if build.pico_board:
+        return files | pico_sdk.build_files(build, flags, sources, others)
     makefile = render(
         "Makefile", build=build, flags=flags, link_flags=link_flags, sources=sources, others=others
     )
@@ -74,38 +84,79 @@ def make(board: Board, files: dict[str, str], folder: Path) -> None:
     for name, text in files.items():
         (folder / name).write_text(text, "utf-8")
     advice = f"check the board's file, and that you have installed {build.packages}"
+    if build.pico_board:
+        run_tool(["make", "--silent", f"-j{os.cpu_count() or 1}"], folder, advice)
+        return
     reusable = [name for name in files if name.endswith(".c") and name != "model.c"]
     objects = cached_objects([build.compiler, *_flags(board)], reusable, folder, advice)
     inputs = " ".join(objects.get(name, name) for name in _sources(files))
     run_tool(["make", "--silent", f"SOURCES={inputs}"], folder, advice)
 
 
-@contextmanager
-def built(model: Model, board: Board) -> Iterator[Path]:
-    """A temporary folder with the project and its firmware."""
+def _require_fit(model: Model, board: Board) -> None:
     if why_not := refusal(model, board):
         if not fitted_once(model, board):
             raise LimitError(why_not)
         _log.warning("with some compilers %s. Until then, 'verify' it before you trust it", why_not)
-    files = project_files(model, board, app_files(model, board))
+
+
+@contextmanager
+def built(model: Model, board: Board) -> Iterator[Path]:
+    """A temporary folder with the project and its firmware."""
     with tempfile.TemporaryDirectory(prefix="edgetrain-") as name:
-        make(board, files, Path(name))
+        if board.takes_sketch:
+            sketch.compile_sketch(model, board, Path(name))
+        else:
+            _require_fit(model, board)
+            make(board, project_files(model, board, app_files(model, board)), Path(name))
         yield Path(name)
+
+
+class Firmware(NamedTuple):
+    images: list[Path]
+    flash: Usage
+    ram: Usage  # before the stack
+
+
+def _usage(board: Board, folder: Path) -> tuple[Usage, Usage]:
+    if board.takes_sketch:
+        return sketch.reported_usage(folder)
+    linked = read_elf(folder / ELF)
+    return Usage(linked.flash_bytes, board.flash), Usage(linked.ram_bytes, board.ram)
+
+
+def build_firmware(model: Model, board: Board, folder: Path) -> Firmware:
+    """Writes the project only once it has built."""
+    with built(model, board) as temporary:
+        # Oldest first, so that make finds nothing left to do.
+        paths = sorted(temporary.glob("firmware.*"), key=lambda path: path.stat().st_mtime_ns)
+        images = {folder / path.name: path.read_bytes() for path in paths}
+        usage = _usage(board, temporary)
+    if board.takes_sketch:
+        place, mark, sources = folder / SKETCH, f"{SKETCH}.ino", sketch.sketch_files(model, board)
+    else:
+        place, mark = folder, "Makefile"
+        sources = project_files(model, board, app_files(model, board))
+    for path in images:  # the mark shows an earlier build, whose products these are
+        if path.exists() and not is_generated(place / mark):
+            raise EdgetrainError(f"{path} would be lost; choose another folder")
+    write_sources(place, sources)
+    if board.takes_sketch:
+        _remove_stale(place, sources)
+    for path, content in images.items():
+        write_file(path, content)
+        if path.name == ELF:
+            path.chmod(path.stat().st_mode | 0o100)
+    return Firmware(list(images), *usage)
+
+
+def _remove_stale(folder: Path, sources: dict[str, str]) -> None:
+    """Arduino compiles every file of a sketch, so those of an earlier model must go."""
+    for path in folder.iterdir():
+        if path.name not in sources and holds_something(path) and is_replaceable(path):
+            path.unlink()
 
 
 def build_project(model: Model, board: Board, folder: str | Path) -> list[Path]:
     """Writes the project only once it has built, and returns the paths of the firmware."""
-    folder, formats = Path(folder), ("elf", *require_compiler(board).formats)
-    with built(model, board) as temporary:
-        # Oldest first, so that make finds nothing left to do.
-        paths = sorted(temporary.iterdir(), key=lambda path: path.stat().st_mtime_ns)
-        products = {f"firmware.{end}" for end in (*formats, "bin")}
-        images = {folder / path.name: path.read_bytes() for path in paths if path.name in products}
-    for path in images:  # our Makefile marks an earlier build, whose products these are
-        if path.exists() and not is_generated(folder / "Makefile"):
-            raise EdgetrainError(f"{path} would be lost; choose another folder")
-    write_sources(folder, project_files(model, board, app_files(model, board)))
-    for path, content in images.items():
-        write_file(path, content)
-    (folder / ELF).chmod((folder / ELF).stat().st_mode | 0o100)
-    return list(images)
+    return build_firmware(model, board, Path(folder)).images

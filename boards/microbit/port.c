@@ -1,13 +1,19 @@
-/* The nRF51822 of a micro:bit v1. Its UART goes to the USB interface chip. */
+/* The nRF51822 of a micro:bit v1, or the nRF52833 of a V2. Its UART goes to the USB interface chip. */
 #include "bare.h"
 
 #define CLOCK_HFCLKSTART REGISTER(0x40000000)
 #define CLOCK_HFCLKSTARTED REGISTER(0x40000100)
 
 #define GPIO_OUTSET REGISTER(0x50000508)
-#define GPIO_PIN_CNF(pin) REGISTER(0x50000700 + 4 * (pin))
+#define GPIO_PIN_CNF(pin) REGISTER(0x50000700 + (pin) / 32 * 0x300 + (pin) % 32 * 4)
+#ifdef ET_BARE_NRF52833
+#define TX_PIN 6
+#define RX_PIN (32 + 8) /* P1.08 */
+#define NVMC_ICACHECNF REGISTER(0x4001E540)
+#else
 #define TX_PIN 24
 #define RX_PIN 25
+#endif
 
 #define UART_STARTRX REGISTER(0x40002000)
 #define UART_STARTTX REGISTER(0x40002008)
@@ -40,9 +46,14 @@ void port_init(void)
     UART_ENABLE = 4;
     UART_STARTTX = 1;
     UART_STARTRX = 1;
+#ifdef ET_BARE_NRF52833
+    NVMC_ICACHECNF = 1; /* the instruction cache, which hides the flash's wait states */
+    systick_init();
+#else
     TIMER_BITMODE = 3;   /* 32 bits */
     TIMER_PRESCALER = 0; /* 16 MHz, as the CPU */
     TIMER_START = 1;
+#endif
 }
 
 uint8_t port_read(void)
@@ -61,8 +72,10 @@ void port_write(uint8_t byte)
     }
 }
 
+#ifndef ET_BARE_NRF52833 /* the nRF51 has no SysTick */
 uint32_t port_ticks(void)
 {
     TIMER_CAPTURE0 = 1;
     return TIMER_CC0;
 }
+#endif

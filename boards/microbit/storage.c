@@ -1,13 +1,20 @@
-/* The last 32 KiB of an nRF51's 256 KiB of flash. On other chips this is empty. */
+/* The last 32 KiB of an nRF51's 256 KiB of flash, or with -DET_BARE_NRF52833 the last 128 KiB of
+ * that chip's, where a bootloader may lie. On other chips this is empty. */
 #include "et_storage.h"
 
-#ifdef NRF51
+#if defined(NRF51) || defined(ET_BARE_NRF52833)
 
-/* The nRF51's flash controller. Under a SoftDevice, which owns it, write your own callbacks. */
+#ifdef NRF51
 #define STORAGE_START UINT32_C(0x38000)
 #define STORAGE_BYTES UINT32_C(0x8000)
 #define PAGE_BYTES 1024
+#else
+#define STORAGE_START UINT32_C(0x60000)
+#define STORAGE_BYTES UINT32_C(0x20000)
+#define PAGE_BYTES 4096
+#endif
 
+/* The flash controller. Under a SoftDevice, which owns it, write your own callbacks. */
 #define WORD_AT(address) (*(volatile uint32_t *)(uintptr_t)(address))
 #define NVMC_READY WORD_AT(0x4001E400)
 #define NVMC_CONFIG WORD_AT(0x4001E504)

@@ -13,7 +13,7 @@ from edgetrain.bridge.frames import MOST_PAYLOAD
 from edgetrain.bridge.identity import SpecIdentity, known_hashes
 from edgetrain.bridge.link import Link, RefusedError, RestartedError
 from edgetrain.bridge.messages import GREETING_ANSWER, Identity, Prediction
-from edgetrain.bridge.port import BridgeError
+from edgetrain.bridge.port import BridgeError, DisconnectedError
 from edgetrain.errors import DataError
 from edgetrain.model.model import Model
 
@@ -66,7 +66,11 @@ class Device:
         self.restarts = 0
         self.reset_totals()
         self._journal: list[tuple[bytes, bytes]] = []  # requests that rebuild what was learnt
-        self.identity = self._greet()
+        try:
+            self.identity = self._greet()
+        except DisconnectedError as error:  # opening its port restarts some native USB boards
+            self.link.follow(error)
+            self.identity = self._greet()
 
     def reset_totals(self) -> None:
         """They add up the samples' costs. Ticks are the board's; seconds include the line."""
@@ -95,7 +99,9 @@ class Device:
                     for earlier in self._journal:
                         self.link.request(*earlier)
                 return self.link.request(kind, body)
-            except RestartedError:
+            except (RestartedError, DisconnectedError) as error:
+                if isinstance(error, DisconnectedError):
+                    self.link.follow(error)
                 self.restarts += 1
                 if self.restarts > restarts_before + _MOST_RESTARTS:
                     raise
@@ -131,7 +137,10 @@ class Device:
         return map(self.predict, samples)
 
     def stack_peak(self) -> int:
-        """The most bytes of stack in use since the board started, with an interrupt on top."""
+        """The most bytes of stack in use since the board started, with an interrupt on top.
+
+        0 if the firmware cannot tell.
+        """
         (peak,) = self._unpack(struct.Struct("<I"), self._request(_STACK_PEAK))
         if peak == _OVERFLOWED:
             raise StackOverflowError(self.identity.board)

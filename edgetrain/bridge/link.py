@@ -4,11 +4,19 @@ firmware_gen/app/link.c is the other end.
 """
 
 import logging
+from contextlib import suppress
 from math import inf
-from time import monotonic
+from time import monotonic, sleep
 
 from edgetrain.bridge.frames import MOST_PAYLOAD, VERSION, Frame, Noise, Splitter, encode
-from edgetrain.bridge.port import TIMEOUT, BridgeError, Port, wrong_baud, wrong_version
+from edgetrain.bridge.port import (
+    TIMEOUT,
+    BridgeError,
+    DisconnectedError,
+    Port,
+    wrong_baud,
+    wrong_version,
+)
 from edgetrain.text import printable
 
 HELLO, CONTINUE = b"H", b"+"
@@ -50,6 +58,17 @@ class Link:
         answer = self._exchange(GREETING)
         self._has_answered, self._slowest = True, 0.0
         return answer.payload[1:]
+
+    def follow(self, lost: DisconnectedError) -> None:
+        """Waits for a USB board that has vanished to return, under whatever name."""
+        deadline = monotonic() + self.timeout
+        while self.port.is_usb and monotonic() < deadline:
+            with suppress(BridgeError):  # a device appears before its permissions do
+                self.port.reopen()
+                self._splitter, self._has_answered = Splitter(), False
+                return
+            sleep(_SHORTEST_WAIT)
+        raise lost
 
     def request(self, kind: bytes, body: bytes = b"") -> bytes:
         answer, sent, state = bytearray(), 0, READING

@@ -122,7 +122,7 @@ class Listener:
         sleep(_RETRY)
         self._polled = monotonic()
         with suppress(BridgeError):  # a device appears before its permissions do
-            self.port = Port(self.port.name, self.port.baud)
+            self.port.reopen()
             self._lost, self.reconnections = None, self.reconnections + 1
             self._start_afresh()
             _log.info("%s is back.", self.port.name)

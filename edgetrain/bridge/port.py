@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from edgetrain.bridge import usb
 from edgetrain.errors import EdgetrainError
 
 BAUD = 115_200
@@ -62,16 +63,30 @@ def _why_not_open(name: str, error: Exception) -> str:
 class Port:
     def __init__(self, name: str, baud: int = BAUD) -> None:
         """`name` is a device or a pyserial URL."""
+        self.baud = baud
+        self._open(name)
+        self._usb = usb.described(name)
+
+    @property
+    def is_usb(self) -> bool:
+        return self._usb is not None
+
+    def reopen(self) -> None:
+        """The same board, which on USB may have come back under another name."""
+        self.close()
+        self._open((self._usb and usb.present_name(self._usb)) or self.name)
+
+    def _open(self, name: str) -> None:
         import serial
 
-        self.name, self.baud = name, baud
         to_write = None if "://" in name else _WRITE_SECONDS  # rfc2217:// refuses any limit
         try:
             self._serial = serial.serial_for_url(
-                name, baud, timeout=READ_SECONDS, write_timeout=to_write, exclusive=True
+                name, self.baud, timeout=READ_SECONDS, write_timeout=to_write, exclusive=True
             )
         except _OPENING_FAILURES as error:
             raise BridgeError(_why_not_open(name, error)) from error
+        self.name = name
 
     def close(self) -> None:
         self._serial.close()

@@ -68,5 +68,5 @@ def as_asked(model: Model, board: Board | None, given: Mapping[str, Any]) -> Mod
 def warn_if_unsaved(model: Model, board: Board | None) -> None:
     from firmware_gen.fit import saving
 
-    if board and board.storage and (kept := saving(model, board)) and kept.problem:
+    if board and board.is_microcontroller and (kept := saving(model, board)) and kept.problem:
         _log.warning("what it learns cannot be saved: %s", kept.problem)

@@ -100,9 +100,10 @@ class Session:
             warn_of_weakness(test, rows.schema)
             fields |= score_fields("Score", test) | {"Latency": str(cost)}
             fields["Round trip"] = f"{1000 * round_trip:,.2f} ms a row"
-        stack, resent = device.stack_peak(), device.link.resent
+        stack, resent = device.stack_peak() or None, device.link.resent
         facts |= {"stack_bytes": stack, "resent_frames": resent, "restarts": device.restarts}
-        return facts, fields | {"Peak stack": f"{stack:,} B", "Frames resent": f"{resent:,}"}
+        fields["Peak stack"] = f"{stack:,} B" if stack else "not measured"
+        return facts, fields | {"Frames resent": f"{resent:,}"}
 
     def score(self, source: str, how: ReadOptions) -> Result:
         rows = read_data(source, how, self.model.spec.schema).to_score

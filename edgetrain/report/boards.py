@@ -14,9 +14,12 @@ def board_json(board: Board) -> dict[str, Any]:
         "flash_bytes": board.flash,
         "ram_bytes": board.ram,
         "budget_bytes": board.budget,
-        "builds": board.build is not None,
+        "hertz": board.hertz or None,
+        "fqbn": board.fqbn or None,
+        "builds": board.build is not None or board.takes_sketch,
         "missing_tools": [tool for tool, missing in needs(board).items() if missing],
         "tested": board.tested,
+        "figures_from": board.figures_from or None,
     }
 
 

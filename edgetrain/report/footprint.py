@@ -137,5 +137,5 @@ def verification_fields(result: Verification, board: Board, port: str | None) ->
         "Ran on": where(board, port),
         "Mismatches": f"{len(result.mismatches):,} in {result.samples:,} samples",
         "Prediction": str(result.cost),
-        "Peak stack": f"{result.stack_bytes:,} B",
+        "Peak stack": f"{result.stack_bytes:,} B" if result.stack_bytes else "not measured",
     }

@@ -28,6 +28,11 @@ __attribute__((weak)) uint8_t port_interrupt_stack(void)
     return 0;
 }
 
+#if defined(ARDUINO) && !defined(__AVR__)
+/* The core's scheduler owns the stack, and does not say where it ends. 0 means not measured. */
+#define paint_stack()
+#define stack_peak() 0
+#else
 static uintptr_t paint_bottom(void)
 {
     const uintptr_t top = port_stack_top(), limit = port_stack_limit();
@@ -52,6 +57,7 @@ static uint32_t stack_peak(void)
     at -= port_interrupt_stack();
     return at <= port_stack_limit() ? OVERFLOWED : (uint32_t)(port_stack_top() - at);
 }
+#endif
 
 void app_begin_sample(void)
 {

@@ -11,7 +11,7 @@ from edgetrain.errors import OptionError
 from edgetrain.learning.teaching import require_held
 from edgetrain.model.model import Model
 from firmware_gen.board import Board
-from firmware_gen.emulator import emulated
+from firmware_gen.emulator import emulated, require_emulator
 from firmware_gen.project import built
 
 _EMULATOR_TIMEOUT = 60  # it has no cable to lose, and may share a busy machine
@@ -57,6 +57,8 @@ def device_for(
         with connect(port, model, baud, timeout) as device:
             yield device
     elif board:
+        if board.takes_sketch:  # whose build may take minutes
+            require_emulator(board)
         with (
             built(model, board) as folder,
             emulated_device(model, board, folder, timeout) as device,

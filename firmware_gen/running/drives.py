@@ -64,7 +64,7 @@ def _text(path: Path) -> str:
     return ""
 
 
-def _comes_true(condition: Callable[[], object]) -> bool:
+def comes_true(condition: Callable[[], object]) -> bool:
     deadline = time.monotonic() + _PATIENCE
     while not condition():
         if time.monotonic() > deadline:
@@ -79,7 +79,7 @@ def _require_known_id(flasher: Drive, drive: Path) -> None:
     if found and flasher.ids and found[1] not in flasher.ids:
         raise EdgetrainError(
             f"{drive} is another version of the board: its ID starts {found[1]}, not "
-            f"{' or '.join(flasher.ids)}; use 'edgetrain export' with that board's own tools"
+            f"{' or '.join(flasher.ids)}; see 'edgetrain boards' for its name"
         )
 
 
@@ -96,11 +96,11 @@ def copy_to_drive(flasher: Drive, image: Path, drive: Path) -> None:
     elif _is_mounted_by_hand(drive):
         # Mounted by hand, it shows the old listing for as long as it stays mounted.
         _log.warning("unmount %s now; if it comes back with a %s, flashing failed", drive, _FAILURE)
-    elif not _comes_true(lambda: not os.access(copy, os.F_OK)):
+    elif not comes_true(lambda: not os.access(copy, os.F_OK)):
         raise EdgetrainError(
             f"the board at {drive} has not taken the firmware; check --board, and plug it in again"
         )
-    elif is_daplink and not _comes_true(lambda: _text(drive / _DETAILS)):
+    elif is_daplink and not comes_true(lambda: _text(drive / _DETAILS)):
         _log.warning("mount %s again: if it then has a %s, flashing failed", drive, _FAILURE)
     elif failure := _text(drive / _FAILURE).strip():
         raise EdgetrainError(

@@ -1,16 +1,24 @@
 """Putting firmware on a board with the board's usual tool."""
 
 import logging
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from edgetrain.bridge.port import Port, comports
+from edgetrain.bridge import usb
+from edgetrain.bridge.port import BridgeError, Port, comports
 from edgetrain.errors import EdgetrainError, OptionError
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Drive, Programmer
+from firmware_gen.building import sketch
 from firmware_gen.building.tools import require_tool, run_tool
 from firmware_gen.project import built
-from firmware_gen.running.drives import copy_to_drive, find_drives
+from firmware_gen.running.drives import comes_true, copy_to_drive, find_drives
+
+_BOOTLOADER_BAUD = 1200
+_RETURN_SECONDS = 15
 
 _log = logging.getLogger(__name__)
 
@@ -66,6 +74,85 @@ def _command(flasher: Programmer, port: str | None, baud: int | None, dry_run: b
     return [word.replace("{baud}", speed).replace("{port}", port or "") for word in words]
 
 
+class Flashed(NamedTuple):
+    command: list[str]
+    port: str | None = None  # where a board on native USB came back
+
+
+def _show_drive(flasher: Drive, port: str | None) -> bool:
+    """Asks running firmware for its bootloader, by opening its port at 1200 baud."""
+    ours = [p.device for p in usb.usb_ports() if f"{p.vid:04x}:{p.pid:04x}" in flasher.usb_ids]
+    named = usb.described(port) if port else None
+    if port is None and len(ours) == 1 and not find_drives(flasher.label):
+        (port,) = ours
+    elif not port or not named or named.device not in ours:
+        return False
+    Port(port).close()  # fails if another program has it
+    with suppress(BridgeError):  # the board may leave before the port is set up
+        Port(port, _BOOTLOADER_BAUD).close()
+    comes_true(lambda: find_drives(flasher.label))
+    return True
+
+
+def _returned(known: Any, others: list[str]) -> str | None:
+    if port := usb.wait_for_return(known, others, _RETURN_SECONDS):
+        return port
+    _log.warning("the board's port has not come back; reset it, and see 'edgetrain doctor'")
+    return None
+
+
+def _copy(flasher: Drive, firmware: Path, port: str | None, dry_run: bool) -> Flashed:
+    if flasher.usb_ids and not dry_run and _show_drive(flasher, port):
+        port = None
+    drive = _drive(flasher, port, dry_run)
+    command = ["cp", flasher.file, f"{drive}/"]
+    if dry_run:
+        return Flashed(command)
+    others, is_board = [each.device for each in usb.usb_ports()], os.path.ismount(drive)
+    copy_to_drive(flasher, firmware / flasher.file, Path(drive))
+    return Flashed(command, _returned(None, others) if flasher.usb_ids and is_board else None)
+
+
+def _upload(model: Model, board: Board, port: str | None, dry_run: bool) -> Flashed:
+    sketch.require_arduino_cli(board)
+    port = _serial_port(sketch.CLI, port, dry_run)  # first, as the build may take minutes
+    with built(model, board) as firmware:
+        command = sketch.upload_command(board, port, is_built=not dry_run)
+        if dry_run:
+            return Flashed(command)
+        known = usb.described(port)
+        others = [each.device for each in usb.usb_ports() if each != known]
+        advice = (
+            "check the cable and the board's name; a double tap on reset wakes many bootloaders"
+        )
+        run_tool(command, firmware, advice)
+    return Flashed(command, _returned(known, others) if known else None)
+
+
+def flash_and_follow(
+    model: Model, board: Board, port: str | None, dry_run: bool, baud: int | None
+) -> Flashed:
+    if (flasher := board.flasher) is None and not board.takes_sketch:
+        how = "'edgetrain build'" if board.build else "'edgetrain export'"
+        raise OptionError(f"edgetrain cannot flash {board.name}; use {how} and the board's tools")
+    if baud and not (isinstance(flasher, Programmer) and "{baud}" in "".join(flasher.command)):
+        raise OptionError(f"flashing {board.name} has no speed to set; leave out --baud")
+    if board.storage and board.storage.in_flash:
+        # DAPLink erases the whole chip before it programs any of it (flash_manager.c).
+        _log.info("Flashing erases what %s has learnt; 'edgetrain pull' keeps it.", board.name)
+    if flasher is None:
+        return _upload(model, board, port, dry_run)
+    with built(model, board) as firmware:
+        if isinstance(flasher, Drive):
+            return _copy(flasher, firmware, port, dry_run)
+        command = _command(flasher, port, baud, dry_run)
+        if not dry_run:
+            require_flasher(board)
+            advice = ("check the cable and --board, and that the port is free", flasher.hint)
+            run_tool(command, firmware, "; ".join(filter(None, advice)))
+    return Flashed(command)
+
+
 def flash(
     model: Model,
     board: Board,
@@ -77,23 +164,4 @@ def flash(
 
     `baud` is the speed of a serial bootloader, if it is not the board's usual one.
     """
-    if (flasher := board.flasher) is None:
-        how = "'edgetrain build'" if board.build else "'edgetrain export'"
-        raise OptionError(f"edgetrain cannot flash {board.name}; use {how} and the board's tools")
-    if baud and not (isinstance(flasher, Programmer) and "{baud}" in "".join(flasher.command)):
-        raise OptionError(f"flashing {board.name} has no speed to set; leave out --baud")
-    if board.storage and board.storage.in_flash:
-        # DAPLink erases the whole chip before it programs any of it (flash_manager.c).
-        _log.info("Flashing erases what %s has learnt; 'edgetrain pull' keeps it.", board.name)
-    with built(model, board) as firmware:
-        if isinstance(flasher, Drive):
-            drive = _drive(flasher, port, dry_run)
-            if not dry_run:
-                copy_to_drive(flasher, firmware / flasher.file, Path(drive))
-            return ["cp", flasher.file, f"{drive}/"]
-        command = _command(flasher, port, baud, dry_run)
-        if not dry_run:
-            require_flasher(board)
-            advice = ("check the cable and --board, and that the port is free", flasher.hint)
-            run_tool(command, firmware, "; ".join(filter(None, advice)))
-    return command
+    return flash_and_follow(model, board, port, dry_run, baud).command

@@ -13,7 +13,7 @@ from edgetrain.errors import EdgetrainError
 from edgetrain.layout.chip import for_chip
 from edgetrain.learning.teaching import has_learnt_since
 from edgetrain.model.model import Model
-from firmware_gen.board import Board, Native, Qemu
+from firmware_gen.board import Board, Native, Qemu, Renode
 from firmware_gen.running.devices import device_for, emulated_device
 from firmware_gen.writing.families import family_of
 
@@ -42,7 +42,7 @@ class Verification:
     samples: int
     mismatches: list[int]  # the samples' numbers, from 0
     cost: Cost
-    stack_bytes: int
+    stack_bytes: int | None  # a core with a scheduler hides its stack
 
     def as_json(self) -> dict[str, int | None]:
         counts = {"samples": self.samples, "mismatches": len(self.mismatches)}
@@ -60,7 +60,7 @@ def mean_cost(device: Device, board: Board | None) -> Cost:
     """Over the samples that the device has run. An unknown board counts cycles."""
     emulator, unit, ticks = board and board.emulator, "cycles", 1.0
     port = os.path.realpath(device.link.port.name)  # a pseudo-terminal is what an emulator offers
-    if isinstance(emulator, Qemu) and port.startswith(("/dev/pts/", "/dev/ttys")):
+    if isinstance(emulator, Qemu | Renode) and port.startswith(("/dev/pts/", "/dev/ttys")):
         unit, ticks = "instructions", emulator.ticks_per_instruction
     elif isinstance(emulator, Native):
         unit = "nanoseconds"
@@ -74,7 +74,9 @@ def _compare(
     exported, family = for_chip(model)[0], family_of(model)
     agreed = [same for chunk in chunks for same in family.agreement(device, exported, chunk)]
     mismatches = [n for n, same in enumerate(agreed) if not same]
-    return Verification(len(agreed), mismatches, mean_cost(device, board), device.stack_peak())
+    return Verification(
+        len(agreed), mismatches, mean_cost(device, board), device.stack_peak() or None
+    )
 
 
 def verify_built(

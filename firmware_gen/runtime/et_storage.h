@@ -36,13 +36,13 @@ int et_save(const et_learner *net, const et_storage *storage, uint32_t hash);
 int et_load(const et_learner *net, const et_storage *storage, uint32_t hash);
 
 /* et_storage_board.c: all of an AVR's EEPROM, or the last 32 KiB of an nRF51's 256 KiB of flash.
- * For another chip, compile with -DET_BOARD_STORAGE and write the function yourself. */
-#if !defined(ET_BOARD_STORAGE) && ((defined(__AVR__) && E2END > 0) || defined(NRF51))
+ * An Arduino library knows more cores. On any other chip the storage has a size of 0, unless you
+ * compile with -DET_BOARD_STORAGE and write the function yourself. */
+#if !defined(ET_BOARD_STORAGE) && ((defined(__AVR__) && E2END > 0) || defined(NRF51) ||           \
+                                   defined(ET_BARE_NRF52833) || defined(ET_PICO_STORAGE))
 #define ET_BOARD_STORAGE 1
 #endif
-#ifdef ET_BOARD_STORAGE
 void et_board_storage(et_storage *storage);
-#endif
 
 #ifdef __cplusplus
 }

@@ -14,6 +14,7 @@ from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 from firmware_gen.board import storage_drivers
 from firmware_gen.text import arduino_name, c_name, render, shipped
+from firmware_gen.writing.arduino import for_any_core
 from firmware_gen.writing.families import family_of
 from firmware_gen.writing.source_folder import is_replaceable, write_sources
 from firmware_gen.writing.tables import definitions, symbols
@@ -69,7 +70,7 @@ def export_arduino(model: Model, path: str | Path, name: str = "model") -> list[
     if arduino_name(name) != c_name(name):
         _log.warning("Arduino has a %s.h of its own, so include %s.h", name, arduino_name(name))
     name = arduino_name(name)
-    files = {f"src/{file}": text for file, text in c_files(model, name).items()}
+    files = {f"src/{file}": text for file, text in for_any_core(c_files(model, name)).items()}
     values = _template_values(model, name)
     files["library.properties"] = render("library.properties", **values)
     files["examples/Predict/Predict.ino"] = render(f"{family_of(model).TEMPLATE}.ino", **values)

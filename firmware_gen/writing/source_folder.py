@@ -23,7 +23,7 @@ def _checksum(content: bytes) -> str:
 
 def _stamped(name: str, text: str) -> str:
     note = _STAMP + _checksum(text.encode())
-    is_c = name.endswith((".c", ".h", ".S", ".ld"))
+    is_c = name.endswith((".c", ".cpp", ".h", ".ino", ".S", ".ld"))
     return text.removesuffix("\n") + (f"\n/* {note} */\n" if is_c else f"\n# {note}\n")
 
 

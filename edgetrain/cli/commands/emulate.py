@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgetrain.cli.board_option import board_option
+from edgetrain.cli.board_option import board_or_fqbn
 from edgetrain.cli.options import PATH, json_option
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command(epilog="Example: edgetrain emulate digits.safetensors --board microbit")
 @click.argument("model_path", metavar="[MODEL]", type=PATH, required=False)
-@board_option("What to emulate.")
+@board_or_fqbn("What to emulate.")
 @click.option(
     "--firmware",
     "image",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgetrain.cli.board_option import board_option
+from edgetrain.cli.board_option import board_or_fqbn
 from edgetrain.cli.options import json_option, model_argument
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @click.command(epilog="Example: edgetrain flash digits.safetensors --board arduino-uno")
 @model_argument
-@board_option("What to program.")
+@board_or_fqbn("What to program.")
 @click.option("--port", help="Its serial port, or its USB drive. Default: the only one there is.")
 @click.option(
     "--baud",
@@ -34,10 +34,11 @@ def command(
 
     from edgetrain.model.file import load_model
     from edgetrain.report.terminal import print_fields, print_json
-    from firmware_gen.running.flasher import flash
+    from firmware_gen.running.flasher import flash_and_follow
 
-    words = flash(load_model(model_path), board, port, dry_run, baud)
+    words, came_back = flash_and_follow(load_model(model_path), board, port, dry_run, baud)
     if as_json:
-        print_json({"command": words, "flashed": not dry_run})
+        print_json({"command": words, "flashed": not dry_run, "port": came_back})
     else:
-        print_fields({"Would run" if dry_run else "Flashed with": shlex.join(words)})
+        fields = {"Would run" if dry_run else "Flashed with": shlex.join(words)}
+        print_fields(fields | ({"Port": came_back} if came_back else {}))

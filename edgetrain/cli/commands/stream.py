@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgetrain.cli import options
-from edgetrain.cli.board_option import board_option
+from edgetrain.cli.board_option import board_or_fqbn
 from edgetrain.cli.serial_options import line_options
 from edgetrain.errors import OptionError
 
@@ -22,7 +22,7 @@ _LEARNING_OPTIONS = ("epochs", "seed", "test", "test_fraction", "output")
 @options.model_argument
 @options.data_argument
 @click.option("--port", help="The port of a board that you have flashed.")
-@board_option("What to emulate, if there is no --port.", required=False)
+@board_or_fqbn("What to emulate, if there is no --port.", required=False)
 @line_options
 @click.option("--learn", is_flag=True, help="Teach the board DATA first. It must be --trainable.")
 @click.option(

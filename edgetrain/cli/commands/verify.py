@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgetrain.cli.board_option import board_option
+from edgetrain.cli.board_option import board_or_fqbn
 from edgetrain.cli.options import data_argument, json_option, model_argument, reading_options
 from edgetrain.cli.serial_options import line_options
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.command(epilog="Example: edgetrain verify digits.safetensors digits --board microbit")
 @model_argument
 @data_argument
-@board_option("Where to run it.")
+@board_or_fqbn("Where to run it.")
 @click.option("--port", help="The port of a board that you have flashed. Default: an emulator.")
 @line_options
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the first N samples.")
