@@ -21,6 +21,7 @@ RECORDED = json.loads((HERE / "outputs.json").read_text())
 
 def test_nothing_public_has_gone():
     present = {*surface.python_lines(), *surface.command_lines()}
+    present |= {f"{line} (required)" for line in present}  # an option may become optional
     assert set(surface.PINNED.read_text().splitlines()) - present == set()
 
 
