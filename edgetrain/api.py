@@ -108,8 +108,8 @@ def train_onn(
 
     options, limits = options or OnnOptions(), limits or Limits()
     if board:
-        unsized = design(pairs, options, Limits()).spec
         is_small = board.is_microcontroller
+        unsized = design(pairs, options, Limits(flash=2**62 if is_small else None)).final_spec
         extras = onn.firmware_extras(unsized, bool(search)) if is_small else Extras()
         limits = board_limits(board, limits, extras)
     if not search:
@@ -192,12 +192,17 @@ def predict(model: Model, data: Dataset | np.ndarray) -> Iterator[tuple[Any, lis
 
 @checking(model=a_model, pixels=some_numbers)
 def predict_picture(model: Model, pixels: np.ndarray) -> np.ndarray:
-    """From uint8 [row, column] or [row, column, channel], to uint8 [row, column, channel]."""
-    from edgetrain.onn.framing import require_suitable
+    """From [row, column] or [row, column, channel] to the latter, in the targets' units.
+
+    A model of signals takes one, and gives one.
+    """
+    from edgetrain.onn.framing import require_suitable, spans_of
     from edgetrain.onn.inference import Predictor
 
     if not isinstance(model.spec, OnnSpec):
         raise OptionError("this model takes rows; call predict")
     (picture,) = from_array(np.atleast_3d(pixels)[None])
     require_suitable(model.spec, picture)
-    return Predictor(model).picture(load_as(picture, model.spec.channels))
+    source = load_as(picture.within(spans_of(model)[0]), model.spec.channels)
+    output = Predictor(model).in_own_units(source)
+    return output.ravel() if np.ndim(pixels) == 1 else output

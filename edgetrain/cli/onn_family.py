@@ -9,16 +9,27 @@ import msgspec
 import numpy as np
 
 from edgetrain.data.options import ReadOptions
-from edgetrain.data.pictures.files import Picture, read_pictures, write_png
-from edgetrain.data.pictures.paired import Noise, Pair, load_as, own_parts, pictures_in, read_pairs
+from edgetrain.data.pictures.files import Picture, read_pictures, say_spans, write_png
+from edgetrain.data.pictures.paired import (
+    Noise,
+    Pair,
+    load_as,
+    own_parts,
+    pictures_in,
+    read_pairs,
+    within,
+)
 from edgetrain.errors import DataError, OptionError
+from edgetrain.files import replacing
 from edgetrain.model.model import Model
-from edgetrain.outputs import PICTURE, Output, check_folder, check_outputs
+from edgetrain.onn.framing import require_suitable, spans_of
+from edgetrain.outputs import PICTURE, Kind, Output, check_folder, check_outputs
 from edgetrain.report.onn import headline, model_fields
 from edgetrain.report.progress import counted
 from edgetrain.report.terminal import print_fields, print_json
 
 MOST_PIXELS_IN_JSON = 1_000_000
+_SIGNALS = Kind("signals of edgetrain's", b"# A signal on each line, written by edgetrain")
 
 
 def _refuse_table_options(options: dict[str, Any]) -> None:
@@ -54,6 +65,16 @@ def draw_contact_sheet(path: Path, model: Model, pairs: Sequence[Pair]) -> None:
     write_contact_sheet(path, rows)
 
 
+def pairs_for(
+    model: Model, data: str, targets: str | None, noise: str | None
+) -> tuple[list[Pair], list[Pair]]:
+    """The data's own parts. Without targets or noise, it gets the noise that the model removes."""
+    added = None if noise is None else Noise.parse(noise)
+    pairs = within(read_pairs(data, targets, added, _trained_noise(model)), *spans_of(model))
+    say_spans(pictures_in(pairs))
+    return own_parts(pairs)
+
+
 def evaluate(
     model: Model,
     data: str,
@@ -68,8 +89,7 @@ def evaluate(
     _refuse_table_options(options)
     sheet = picture_output("--contact-sheet", contact_sheet)
     check_outputs(sheet, reads=[data, targets])
-    added = None if noise is None else Noise.parse(noise)
-    everything, held_out = own_parts(read_pairs(data, targets, added, _trained_noise(model)))
+    everything, held_out = pairs_for(model, data, targets, noise)
     pairs = held_out or everything
     check_outputs(sheet, reads=places(pictures_in(everything + held_out)))
     score = inference.evaluate(model, pairs)
@@ -81,32 +101,52 @@ def evaluate(
         print_fields({"Score": headline(score), "Noise added": pairs[0].noise or "none"})
 
 
+def _sources(model: Model, data: str) -> list[Picture]:
+    pictures = [picture.within(spans_of(model)[0]) for picture in read_pictures(data)]
+    say_spans(pictures)
+    return pictures
+
+
+def _write_signals(path: Path, signals: Iterable[np.ndarray]) -> None:
+    with replacing(path) as temporary, open(temporary, "w") as file:
+        file.write(_SIGNALS.mark.decode() + "\n")
+        for signal in signals:
+            np.savetxt(file, signal.reshape(1, -1), "%.7g", ",")
+
+
 def predict(model: Model, data: str, output: Path | None, as_json: bool, **options: Any) -> None:
-    from edgetrain.onn.framing import require_suitable
     from edgetrain.onn.inference import Predictor
 
     _refuse_table_options(options)
     if output is None:
         raise OptionError("this model writes pictures; add -o FOLDER")
-    pictures = read_pictures(data)
-    paths = [output / f"{picture.name}.png" for picture in pictures]
+    spec, pictures, predictor = model.spec, _sources(model, data), Predictor(model)
     for picture in pictures:
-        require_suitable(model.spec, picture)
-    check_folder(output, [(path, PICTURE) for path in paths], places(pictures))
-    predictor, outputs = Predictor(model), []
-    listed = as_json and sum(math.prod(p.shape[:2]) for p in pictures) <= MOST_PIXELS_IN_JSON
-    for n in counted(range(len(pictures))):
-        pixels = load_as(pictures[n], model.spec.channels)
-        write_png(paths[n], predictor.picture(pixels))
-        if listed:
-            outputs.append((255 * predictor.brightness(pixels)).ravel().tolist())
-    if as_json:
-        written = {"predictions": list(map(str, paths)), "outputs": outputs if listed else None}
-        print_json(written | {"sources": [{"file": place} for place in places(pictures)]})
+        require_suitable(spec, picture)
+    results = (
+        predictor.in_own_units(load_as(pictures[n], spec.channels))
+        for n in counted(range(len(pictures)))
+    )
+    if spec.is_signal:
+        paths = [output / f"{Path(data).stem}.csv"]
+        check_folder(output, [(paths[0], _SIGNALS)], [data])
+        _write_signals(paths[0], results)
     else:
+        paths = [output / f"{picture.name}.png" for picture in pictures]
+        check_folder(output, [(path, PICTURE) for path in paths], places(pictures))
+        for result, path in zip(results, paths, strict=True):
+            write_png(path, result)
+    if not as_json:
         print_fields(
             {"Wrote": paths[0] if len(paths) == 1 else f"{len(paths):,} files to {output}"}
         )
+        return
+    outputs, (black, white) = None, spec.output_span or (0, 255)
+    if sum(math.prod(picture.shape[:2]) for picture in pictures) <= MOST_PIXELS_IN_JSON:
+        shades = (predictor.brightness(load_as(picture, spec.channels)) for picture in pictures)
+        outputs = [(black + (white - black) * each).ravel().tolist() for each in shades]
+    sources = [{"file": place} for place in places(pictures)]
+    print_json({"predictions": list(map(str, paths)), "outputs": outputs, "sources": sources})
 
 
 def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
@@ -120,7 +160,7 @@ def chip_samples(
 ) -> Iterator[np.ndarray]:
     """The middle of each picture, at the chip's size, with the noise that the model removes."""
     _refuse_table_options(options)
-    spec, noise, pictures = model.spec, _trained_noise(model), read_pictures(data)[:limit]
+    spec, noise, pictures = model.spec, _trained_noise(model), _sources(model, data)[:limit]
     for picture in pictures:
         if picture.shape[0] < spec.height or picture.shape[1] < spec.width:
             raise DataError(

@@ -58,6 +58,13 @@ network_options = stacked(
     click.option("--learning-rate", type=float, metavar="X", help="At its highest, or its first."),
     _count("--runs", "Train so often, and keep the run with the least loss. Default: 1."),
     _count("--seed", "Default: 0."),
+    _one_of("--precision", "float32 int8", "Default: int8 with --flash or a microcontroller."),
+    click.option(
+        "--white",
+        type=float,
+        metavar="X",
+        help="Of deep pictures. Default: 1023, 4095 or the like.",
+    ),
 )
 
 operator_options = stacked(

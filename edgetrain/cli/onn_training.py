@@ -6,6 +6,7 @@ from typing import Any
 from edgetrain.api import train_onn
 from edgetrain.cli.onn_family import draw_contact_sheet, picture_output, places
 from edgetrain.cli.training import check_training_outputs, cost_fields, overseen, summary
+from edgetrain.data.pictures.files import say_spans
 from edgetrain.data.pictures.paired import (
     Noise,
     Pair,
@@ -14,6 +15,7 @@ from edgetrain.data.pictures.paired import (
     read_pairs,
     require_channels,
     split_pairs,
+    within,
 )
 from edgetrain.errors import OptionError
 from edgetrain.memory.limits import Limits
@@ -22,6 +24,7 @@ from edgetrain.onn.design import design
 from edgetrain.onn.framing import require_suitable
 from edgetrain.onn.inference import evaluate
 from edgetrain.onn.options import OnnOptions, SearchOptions
+from edgetrain.onn.train import with_white
 from edgetrain.outputs import check_outputs
 from edgetrain.report.onn import headline, model_fields, ranking_section
 from edgetrain.report.onn_pictures import write_heat_map
@@ -57,7 +60,10 @@ def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> N
     with overseen(output, rest["checkpoint"], rest["resume"]) as oversight:
         pairs, held_out = _parts(given, options.seed)
         check_outputs(*drawings, reads=places(pictures_in(pairs + held_out)))
+        pairs = with_white(pairs, options)
         unsized = design(pairs, options, Limits()).spec
+        held_out = within(held_out, pairs[0].source.span, pairs[0].target.span)
+        say_spans(pictures_in(pairs + held_out))
         for pair in held_out:  # now, rather than after the training
             require_suitable(unsized, pair.source)
             require_channels(pair.target, unsized.output_channels)

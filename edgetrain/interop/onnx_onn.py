@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 
+from edgetrain.errors import ModelError
 from edgetrain.interop.onnx_graph import Graph, ints
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import LIMITER_PEAK, LIN_CUT, Constants, OnnSpec, operators
@@ -31,11 +32,12 @@ def _nodal(graph: Graph, name: str, k: Constants, w: np.ndarray, y: str) -> str:
     return product
 
 
-def _windows(graph: Graph, maps: str, count: int, side: int) -> str:
+def _windows(graph: Graph, maps: str, count: int, kernel: tuple[int, ...]) -> str:
     """As [picture, map, tap, row, column], by a convolution that copies each tap."""
-    taps = np.tile(np.eye(side * side, dtype=np.float32), (count, 1)).reshape(-1, 1, side, side)
+    area = kernel[0] * kernel[1]
+    taps = np.tile(np.eye(area, dtype=np.float32), (count, 1)).reshape(-1, 1, *kernel)
     copies = graph("Conv", maps, taps, group=count)
-    shape = graph("Concat", ints(0, count, side * side), graph("Shape", copies, start=2), axis=0)
+    shape = graph("Concat", ints(0, count, area), graph("Shape", copies, start=2), axis=0)
     return graph("Reshape", copies, shape)
 
 
@@ -56,10 +58,10 @@ def _layer(graph: Graph, model: Model[OnnSpec], n: int, maps: str) -> str:
     spec, layer, weights = model.spec, model.spec.layers[n], model.arrays[f"layer{n}.weight"]
     if layer.is_polynomial:
         powers = [maps, *(graph("Pow", maps, q) for q in range(2, layer.order + 1))]
-        kernels = weights.reshape(layer.neurons, -1, layer.kernel, layer.kernel)
+        kernels = weights.reshape(layer.neurons, -1, *weights.shape[3:])
         sums = graph("Conv", graph("Concat", *powers, axis=1), kernels)
     else:
-        windows = _windows(graph, maps, spec.inputs_of(n), layer.kernel)
+        windows = _windows(graph, maps, spec.inputs_of(n), weights.shape[3:])
         neurons = zip(layer.sets, weights, strict=True)
         sums = graph("Concat", *(_pooled(graph, spec, *each, windows) for each in neurons), axis=1)
     if spec.limiter:
@@ -81,12 +83,12 @@ def _layer(graph: Graph, model: Model[OnnSpec], n: int, maps: str) -> str:
 def _input_sides(graph: Graph, spec: OnnSpec, sides: str) -> list[str]:
     """`OnnSpec.sides`, for a size that is known only when the graph runs."""
     needed: list[str] = []
-    for layer in reversed(spec.layers):
+    for n, layer in reversed(list(enumerate(spec.layers))):
         if layer.resample == "down":
             sides = graph("Mul", sides, ints(2))
         elif layer.resample == "up":
             sides = graph("Div", graph("Add", sides, ints(1)), ints(2))
-        sides = graph("Add", sides, ints(layer.kernel - 1))
+        sides = graph("Add", sides, ints(spec.kernel_rows(n) - 1, layer.kernel - 1))
         needed.insert(0, sides)
     return needed
 
@@ -101,11 +103,13 @@ def _centred(graph: Graph, spec: OnnSpec) -> str:
 
 def onn_graph(model: Model[OnnSpec]) -> onnx.ModelProto:
     spec = model.spec
+    if spec.precision == "int8":
+        raise ModelError("an int8 ONN has no ONNX form; train it with --precision float32")
     graph = Graph("input", ["batch", spec.channels, "height", "width"])
     size = graph("Shape", "input", start=2)
     sides = _input_sides(graph, spec, size)
-    after = graph("Sub", graph("Sub", sides[0], size), ints(spec.margin))
-    pads = graph("Concat", ints(0, 0, spec.margin, spec.margin, 0, 0), after, axis=0)
+    after = graph("Sub", graph("Sub", sides[0], size), ints(spec.top_margin, spec.margin))
+    pads = graph("Concat", ints(0, 0, spec.top_margin, spec.margin, 0, 0), after, axis=0)
     mode = "edge" if spec.padding == "edge" else "constant"
     maps = graph("Pad", _centred(graph, spec), pads, mode=mode)
     for n, ends in enumerate(sides):

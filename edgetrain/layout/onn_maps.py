@@ -34,14 +34,15 @@ def grids(spec: OnnSpec, height: int, width: int) -> Iterator[tuple[Grid, Grid]]
     The two share their spacing. So the sums are framed by zeros as wide as the kernel, which lets
     the backward pass slide over them without a test for the edge.
     """
-    sizes = zip(spec.layers, spec.sides(height), spec.sides(width), strict=True)
+    sizes = zip(spec.layers, spec.heights(height), spec.sides(width), strict=True)
     for n, (layer, rows, columns) in enumerate(sizes):
         stride, lost = whole_blocks(columns), layer.kernel - 1
         # A spare row for blocks that read past the end; an odd count spreads maps over the cache.
         plane = ((rows + 1) | 1) * stride
+        tall = spec.kernel_rows(n)
         yield (
             Grid(0, layer.order * spec.inputs_of(n), rows, columns, stride, plane),
-            Grid(layer.kernel * stride, layer.neurons, rows - lost, columns - lost, stride, plane),
+            Grid(tall * stride, layer.neurons, rows - tall + 1, columns - lost, stride, plane),
         )
 
 
@@ -53,7 +54,7 @@ def map_buffers(spec: OnnSpec, height: int, width: int, learning: bool) -> list[
 
     layouts = list(grids(spec, height, width))
     for n, (layer, (inputs, sums)) in enumerate(zip(spec.layers, layouts, strict=True)):
-        taps, name = layer.kernel**2, f"layer{n}"
+        taps, name = spec.taps(n), f"layer{n}"
         add(f"{name}.inputs", "float32", inputs.size, "activations")
         add(f"{name}.sums", "float32", sums.size, "activations")
         add(f"{name}.scale", "float32", layer.neurons)
@@ -61,7 +62,8 @@ def map_buffers(spec: OnnSpec, height: int, width: int, learning: bool) -> list[
         picks = layer.medians * inputs.maps * sums.rows * whole_blocks(sums.columns)
         add(f"{name}.picks", "float32", picks, "activations")
         add(f"{name}.tables", "int32", 2 * (inputs.maps + sums.maps) * (taps + 1))
-    add("window", "float32", BLOCK * max(a.kernel**2 if a.medians else 0 for a in spec.layers))
+    median_taps = [spec.taps(n) for n, layer in enumerate(spec.layers) if layer.medians]
+    add("window", "float32", BLOCK * max(median_taps, default=0))
     if learning:
         first = layouts[0][1]
         pooled = first.rows * first.columns // 4 if spec.layers[0].resample == "down" else 0

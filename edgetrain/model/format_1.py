@@ -12,19 +12,23 @@ _SPARSE = (
     *("activations", "learning"),
 )
 _SCHEMA = {"task", "inputs", "columns", "targets", "classes", "categories", "window", "ranges"}
+_ONN = (
+    *("family", "channels", "layers", "height", "width", "padding", "scaling", "limiter"),
+    "constants",
+)
 _HEADS = ("softmax", "sigmoid", "linear", "anomaly", "log-softmax")
 
 
 def as_format_1(spec: Spec) -> Any | None:
     """The spec as that format writes it, or None if it uses anything newer."""
-    if not isinstance(spec, SparseSpec):
-        return spec
-    fields = msgspec.to_builtins(spec)
-    newer = (field for field in msgspec.structs.fields(spec) if field.name not in _SPARSE)
+    fields, known = msgspec.to_builtins(spec), _SPARSE if isinstance(spec, SparseSpec) else _ONN
+    newer = (field for field in msgspec.structs.fields(spec) if field.name not in known)
     if any(getattr(spec, field.name) != field.default for field in newer):
         return None
-    if spec.head not in _HEADS or fields["schema"].keys() - _SCHEMA:
+    if isinstance(spec, SparseSpec) and (
+        spec.head not in _HEADS or fields["schema"].keys() - _SCHEMA
+    ):
         return None
     # Each value as it is encoded by itself: sorting the keys of a dict would change the order.
-    kept = msgspec.json.encode({name: fields[name] for name in _SPARSE})
+    kept = msgspec.json.encode({name: fields[name] for name in known})
     return msgspec.Raw(kept)

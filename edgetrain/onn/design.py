@@ -2,21 +2,24 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import msgspec
 
 from edgetrain.data.dataset import Dataset
+from edgetrain.data.pictures.files import Picture
 from edgetrain.data.pictures.paired import Pair
+from edgetrain.data.pictures.spans import USUAL
 from edgetrain.errors import DataError, OptionError
 from edgetrain.layout.onn import onn_chip_plan
 from edgetrain.memory.limits import Limits, Usage, largest
-from edgetrain.model.onn_spec import Constants, OnnLayer, OnnSpec, Resample
+from edgetrain.model.onn_spec import Constants, OnnLayer, OnnSpec, Resample, Span
 from edgetrain.onn import framing
 from edgetrain.onn.options import PUBLISHED_CONSTANTS, OnnOptions
 from edgetrain.onn.trainer import TrainingPlan, training_plan
+from edgetrain.ops.op import Precision
 
 PAPER: dict[str, Any] = {
     "hidden": (12, 12),
@@ -37,6 +40,7 @@ COMPACT: dict[str, Any] = {
     "limiter": False,
     "optimizer": "adam",
 }
+SIGNALS = COMPACT | {"kernels": (9,)}
 RATES = {"adam": 0.01, "sgd": 0.01, "adaptive": 1e-3}
 FULL_RATE_TERMS = 144  # Adam moves a neuron's sum by the rate for each term, so more need less
 FIRST_ORDER, HIDDEN_ORDER, LAST_ORDER = 7, 2, 3  # pixels need a sharp curve, features do not
@@ -45,6 +49,7 @@ TANH_OUTPUT, LIN_CUT_OUTPUT = (0,), (7,)
 USUAL_WIDTH, MOST_WIDTH = 8, 16  # of the hidden layers, without and with a limit on flash
 NO_RESAMPLING: tuple[Resample, ...] = ("none",)
 PATCH, LEAST_PATCH = 64, 16
+SIGNAL_STRETCH = 8  # a patch of a signal is so many times as long
 PIXELS_TO_SEE, MOST_EPOCHS = 72_000_000, 200  # over all epochs, if --epochs does not say
 
 Value = TypeVar("Value")
@@ -55,6 +60,11 @@ _log = logging.getLogger(__name__)
 class Design:
     spec: OnnSpec
     lesson: TrainingPlan
+    precision: Precision = "float32"  # of the finished model; training is always in floats
+
+    @property
+    def final_spec(self) -> OnnSpec:
+        return msgspec.structs.replace(self.spec, precision=self.precision)
 
     def patches(self, pairs: Sequence[Pair]) -> Dataset:
         return framing.patches(self.spec, pairs, self.lesson.patch, self.lesson.seed)
@@ -108,16 +118,20 @@ def _layers(o: OnnOptions, width: int, outputs: int) -> tuple[OnnLayer, ...]:
 
 
 def _usual_rate(spec: OnnSpec, optimizer: str) -> float:
-    terms = max(
-        spec.inputs_of(n) * layer.order * layer.kernel**2
-        for n, layer in enumerate(spec.layers[:-1] or spec.layers)
-    )
+    terms = max(map(spec.terms, range(max(1, len(spec.layers) - 1))))
     return RATES[optimizer] * (min(1, FULL_RATE_TERMS / terms) if optimizer == "adam" else 1)
 
 
+def _kept_span(pictures: Iterable[Picture]) -> Span | None:
+    return next((each.span for each in pictures if each.span and each.span not in USUAL), None)
+
+
 class _Designer:
-    def __init__(self, pairs: Sequence[Pair], options: OnnOptions) -> None:
-        defaults = PAPER if options.preset else COMPACT
+    def __init__(self, pairs: Sequence[Pair], options: OnnOptions, limits: Limits) -> None:
+        self.is_signal = all(pair.source.shape[0] == 1 for pair in pairs)
+        self.spans = _kept_span(p.source for p in pairs), _kept_span(p.target for p in pairs)
+        self.limits = limits
+        defaults = PAPER if options.preset else SIGNALS if self.is_signal else COMPACT
         unset = {name: value for name, value in defaults.items() if getattr(options, name) is None}
         self.options, self.pairs = msgspec.structs.replace(options, **unset), pairs
         shapes = [pair.source.shape for pair in pairs]
@@ -133,7 +147,9 @@ class _Designer:
         constants = PUBLISHED_CONSTANTS if o.preset else Constants()
         try:
             layers = _layers(o, width, self.outputs)
-            return OnnSpec(self.channels, layers, *size, o.padding, o.scaling, o.limiter, constants)
+            how = o.padding, o.scaling, o.limiter, constants, o.precision or "float32"
+            spec = OnnSpec(self.channels, layers, *size, *how, self.is_signal, *self.spans)
+            return msgspec.structs.replace(spec, precision="float32")
         except ValueError as error:
             raise OptionError(f"{error}; change the options that shape the network") from error
 
@@ -141,8 +157,9 @@ class _Designer:
         o, spec = self.options, self.spec(width)
         assert o.optimizer
         usual_epochs = math.ceil(min(MOST_EPOCHS, PIXELS_TO_SEE / self.pixels))
+        stretch = SIGNAL_STRETCH if self.is_signal and not o.patch else 1
         lesson = TrainingPlan(
-            patch=(min(patch, self.height), min(patch, self.width)),
+            patch=(min(patch, self.height), min(patch * stretch, self.width)),
             epochs=usual_epochs if o.epochs is None else o.epochs,
             batch_size=o.batch_size,
             optimizer=o.optimizer,
@@ -151,7 +168,8 @@ class _Designer:
             runs=o.runs,
             seed=o.seed,
         )
-        return Design(spec, lesson)
+        is_for_chip = self.limits.flash is not None and spec.goes_row_by_row
+        return Design(spec, lesson, o.precision or ("int8" if is_for_chip else "float32"))
 
     def whole_side(self) -> int:
         """The limiter looks at a whole picture, so training must too."""
@@ -170,7 +188,7 @@ def usage(design: Design) -> Usage:
     """The least that a design needs: training then buffers one batch."""
     spec, lesson = design.spec, design.lesson
     arena = training_plan(spec, lesson, framing.no_patches(spec, lesson.patch), lesson.batch_size)
-    chip = onn_chip_plan(spec)
+    chip = onn_chip_plan(design.final_spec)
     return Usage(arena.size("training"), chip.size("flash"), chip.size("ram"))
 
 
@@ -183,7 +201,7 @@ def design(
     """The widest network that fits, then the largest patch. A search names its `costliest` case."""
     if not pairs:
         raise DataError("there are no pictures to train on; add some")
-    designer = _Designer(pairs, options)
+    designer = _Designer(pairs, options, limits)
     narrowest = designer.spec(1)
     for pair in pairs:
         framing.require_suitable(narrowest, pair.source)
@@ -201,7 +219,8 @@ def design(
     width = largest(1, most_width, lambda n: limits.allow(needs(n, least_patch)))
     patch = largest(least_patch, most_patch, lambda n: limits.allow(needs(width, n)))
     chosen = designer.design(width, patch)
-    if min(chosen.lesson.patch) < min(LEAST_PATCH, most_patch) and designer.pixels > 1e5:
+    side = chosen.lesson.patch[1] if designer.is_signal else min(chosen.lesson.patch)
+    if side < min(LEAST_PATCH, most_patch) and designer.pixels > 1e5:
         smallest = min((pair.source for pair in pairs), key=lambda picture: min(picture.shape[:2]))
         _log.warning("%s is only %s, so patches are small and slow", smallest.place, smallest.size)
     return chosen

@@ -1,6 +1,6 @@
 """Cutting a picture into the pieces that a network takes, each with its surroundings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -8,30 +8,42 @@ import numpy as np
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.pictures.files import Picture
 from edgetrain.data.pictures.paired import Pair, require_channels
+from edgetrain.data.pictures.spans import SIXTEEN_BITS
 from edgetrain.data.row_file import RowFile
 from edgetrain.errors import DataError
-from edgetrain.model.onn_spec import OnnSpec
+from edgetrain.model.model import Model
+from edgetrain.model.onn_spec import OnnSpec, Span
 from edgetrain.model.schema import Schema
 
 MAX_WHOLE_SIDE = 1024  # for the limiter, which cannot work on pieces
 
 
-def levels(spec: OnnSpec, pixels: np.ndarray) -> np.ndarray:
-    """What each of the 256 pixel values of this picture is inside the network."""
-    low, high = (0, 255) if spec.scaling == "fixed" else (int(pixels.min()), int(pixels.max()))
-    return ((2 * np.arange(256) - low - high) / max(1, high - low)).astype(np.float32)
+Levels = Callable[[np.ndarray], np.ndarray]
+
+
+def levels(spec: OnnSpec, pixels: np.ndarray) -> Levels:
+    """What this picture's values are inside the network."""
+    low, high = (0, 255) if spec.scaling == "fixed" else (float(pixels.min()), float(pixels.max()))
+    return lambda part: ((2.0 * part - low - high) / (high - low or 1)).astype(np.float32)
+
+
+def spans_of(model: Model[OnnSpec]) -> tuple[Span | None, Span | None]:
+    """Of the data that the model takes and gives. None leaves the data its own."""
+    deep = SIXTEEN_BITS if model.origin.get("bits") == 16 else None
+    return model.spec.input_span or deep, model.spec.output_span or deep
 
 
 def cut(
-    spec: OnnSpec, pixels: np.ndarray, values: np.ndarray, corner: tuple[int, int], into: np.ndarray
+    spec: OnnSpec, pixels: np.ndarray, values: Levels, corner: tuple[int, int], into: np.ndarray
 ) -> None:
     """Fills `into` (channels, rows, columns) with the input of the piece at `corner`."""
+    margins = spec.top_margin, spec.margin
     rows, columns = (
-        np.arange(count) + start - spec.margin
-        for start, count in zip(corner, into.shape[1:], strict=True)
+        np.arange(count) + start - margin
+        for start, count, margin in zip(corner, into.shape[1:], margins, strict=True)
     )
     near_rows, near_columns = rows.clip(0, len(pixels) - 1), columns.clip(0, pixels.shape[1] - 1)
-    into[:] = values[pixels[np.ix_(near_rows, near_columns)]].transpose(2, 0, 1)
+    into[:] = values(pixels[np.ix_(near_rows, near_columns)]).transpose(2, 0, 1)
     if spec.padding == "zero":
         into[:, rows != near_rows] = 0
         into[:, :, columns != near_columns] = 0
@@ -40,9 +52,12 @@ def cut(
 def require_suitable(spec: OnnSpec, picture: Picture) -> None:
     require_channels(picture, spec.channels)
     side = spec.largest_kernel
-    if min(picture.shape[:2]) < side:
+    if spec.is_signal and picture.shape[0] > 1:
+        raise DataError(f"{picture.place} is a picture; give signals, as (signals, samples)")
+    rows = 1 if spec.is_signal else side
+    if picture.shape[0] < rows or picture.shape[1] < side:
         raise DataError(
-            f"{picture.place} is {picture.size}, smaller than the {side}x{side} kernels; "
+            f"{picture.place} is {picture.size}, smaller than the {side}x{rows} kernels; "
             "remove it, or train with smaller --kernels"
         )
     if spec.limiter and max(picture.shape[:2]) > MAX_WHOLE_SIDE:
@@ -62,7 +77,7 @@ def corners(shape: Sequence[int], patch: tuple[int, int]) -> Iterator[tuple[int,
 
 
 def input_shape(spec: OnnSpec, patch: tuple[int, int]) -> tuple[int, int, int]:
-    return spec.channels, spec.sides(patch[0])[0], spec.sides(patch[1])[0]
+    return spec.channels, spec.heights(patch[0])[0], spec.sides(patch[1])[0]
 
 
 def no_patches(spec: OnnSpec, patch: tuple[int, int]) -> Dataset:
@@ -80,7 +95,7 @@ def patches(spec: OnnSpec, pairs: Sequence[Pair], patch: tuple[int, int], seed: 
         source_values, target_values = levels(spec, source), levels(spec, target)
         for top, left in corners(source.shape, patch):
             cut(spec, source, source_values, (top, left), piece)
-            wanted = target_values[target[top : top + patch[0], left : left + patch[1]]]
+            wanted = target_values(target[top : top + patch[0], left : left + patch[1]])
             data.x.append(piece.reshape(1, -1))
             data.y.append(wanted.transpose(2, 0, 1).reshape(1, -1))
     return data

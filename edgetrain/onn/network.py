@@ -52,12 +52,12 @@ class _Layer:
         )
         self.scale[:] = 1
         self.slope[:] = [(operators(s).activation == "lin-cut") / LIN_CUT for s in self.layer.sets]
-        self.taps = self.layer.kernel**2
+        self.taps = spec.taps(n)
         self.first_power = spec.inputs_of(n) * self.grid.plane
         sizes = [math.prod(shape) for _, shape in spec.array_types().values()]
         self.first_weight = sum(sizes[: 2 * n])
-        side = np.arange(self.layer.kernel)
-        self.window = np.add.outer(side * self.grid.stride, side).ravel()
+        rows, columns = np.arange(spec.kernel_rows(n)), np.arange(self.layer.kernel)
+        self.window = np.add.outer(rows * self.grid.stride, columns).ravel()
         self.groups = list(self._groups())
 
     def _table(self, values: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from edgetrain.model.onn_spec import (
     Resample,
     Scaling,
 )
+from edgetrain.ops.op import Precision
 
 Rule = Literal["adam", "sgd", "adaptive"]  # the last is the published one
 Strategy = Literal["spm", "gis"]
@@ -71,6 +72,8 @@ class OnnOptions(msgspec.Struct, frozen=True, kw_only=True):
     learning_rate: float | None = None
     runs: int = 1
     seed: int = 0
+    precision: Precision | None = None  # int8 with a limit on flash, else float32
+    white: float | None = None  # in pictures that are not made of bytes
 
     def __post_init__(self) -> None:
         check_fields(
@@ -92,6 +95,8 @@ class OnnOptions(msgspec.Struct, frozen=True, kw_only=True):
             learning_rate=_rate,
             runs=whole(1, 100),
             seed=whole(0, 2**32 - 1),
+            precision=one_of(*get_args(Precision)),
+            white=number(1e-6, 1e9),
         )
 
 

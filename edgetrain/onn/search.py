@@ -11,11 +11,11 @@ import numpy as np
 from edgetrain.data.pictures.paired import Pair
 from edgetrain.errors import OptionError
 from edgetrain.memory.limits import Limits
-from edgetrain.model.onn_spec import OnnSpec
+from edgetrain.model.onn_spec import CURVED, NODALS, OnnSpec, operators
 from edgetrain.onn import plasticity
 from edgetrain.onn.design import Design, design
 from edgetrain.onn.options import OnnOptions, SearchOptions
-from edgetrain.onn.train import identity, with_origin
+from edgetrain.onn.train import finished, identity, with_white
 from edgetrain.onn.trainer import TrainingPlan, initial_arrays
 from edgetrain.onn.trial_runner import TrialRunner
 from edgetrain.training.jit import Stopwatch
@@ -107,6 +107,15 @@ def ranked_network(spec: OnnSpec, ranking: Ranking, search: SearchOptions) -> On
     return with_sets(spec, [share(scores, layer.neurons, search.top) for scores, layer in pairs])
 
 
+def _costliest_sets(how: SearchOptions, neurons: int) -> list[int]:
+    """Medians take most memory, and in int8 each curved nodal function takes a table."""
+    kinds = [operators(number) for number in how.library]
+    curves = [NODALS.index(name) for name in CURVED if any(k.nodal == name for k in kinds)]
+    first = len(NODALS) * 2 * any(kind.pool == "median" for kind in kinds)
+    nodals = curves[: how.top] or [max(NODALS.index(kind.nodal) for kind in kinds)]
+    return [first + nodals[n % len(nodals)] for n in range(neurons)]
+
+
 def search(
     pairs: Sequence[Pair],
     options: OnnOptions | None = None,
@@ -119,6 +128,7 @@ def search(
     if max(options.order or (1,)) > 1:
         raise OptionError("Self-ONN layers learn their own operators; leave out --order")
     options = msgspec.structs.replace(options, order=(1,))
+    pairs = with_white(pairs, options)
 
     def trial_of(lesson: TrainingPlan) -> TrainingPlan:
         usual = PUBLISHED_TRIAL_EPOCHS if options.preset else math.ceil(lesson.epochs * TRIAL_SHARE)
@@ -126,13 +136,13 @@ def search(
         return replace(lesson, epochs=how.trial_epochs or max(1, usual), runs=runs)
 
     def costliest(final: Design) -> Design:
-        """Medians take most memory, and have the highest numbers."""
         searched = len(final.spec.layers) - (how.strategy == "spm")
         both = final.lesson, trial_of(final.lesson)
         lesson = replace(
             final.lesson, epochs=max(a.epochs for a in both), runs=max(a.runs for a in both)
         )
-        return Design(with_sets(final.spec, [[max(how.library)]] * searched), lesson)
+        sets = [_costliest_sets(how, layer.neurons) for layer in final.spec.layers[:searched]]
+        return Design(with_sets(final.spec, sets), lesson, final.precision)
 
     chosen = design(pairs, options, limits, costliest)
     data = chosen.patches(pairs)
@@ -143,5 +153,5 @@ def search(
         ranking = strategy(trials, chosen.spec, trial_of(chosen.lesson), how)
         spec = ranked_network(chosen.spec, ranking, how)
         model, losses = trials.fit("Training", spec, chosen.lesson)
-    model = with_origin(model, pairs, strategy=how.strategy)
+    model = finished(model, chosen, data, pairs, strategy=how.strategy)
     return TrainingResult(model, stopwatch.seconds, trials.training_bytes, losses, ranking)

@@ -81,10 +81,10 @@ def initial_arrays(spec: OnnSpec, lesson: TrainingPlan, run: int) -> dict[str, n
     rng, arrays = np.random.default_rng((lesson.seed, run)), {}
     for name, (_, shape) in spec.array_types().items():
         if name.endswith("weight"):
-            neurons, order, inputs, side, _ = shape
-            limit = math.sqrt(6 / ((order * inputs + neurons) * side**2))
+            neurons, order, inputs, rows, columns = shape
+            limit = math.sqrt(6 / ((order * inputs + neurons) * rows * columns))
         if lesson.start == "published":
-            limit = 1 / side**2
+            limit = 1 / (rows * columns)
         elif name.endswith("bias"):
             limit = 0
         arrays[name] = rng.uniform(-limit, limit, shape).astype(np.float32)
@@ -99,7 +99,7 @@ def paces(spec: OnnSpec) -> Iterator[tuple[slice, float]]:
     """
     shares, start = [], 0
     for n, layer in enumerate(spec.layers):
-        terms = layer.order * spec.inputs_of(n) * layer.kernel**2
+        terms = spec.terms(n)
         for nodal in (operators(number).nodal for number in layer.sets):
             amplitude = spec.constants.sinc_amplitude if nodal == "sinc" else 1
             shares.append((terms, (amplitude * spec.constants.gain(nodal)) ** -0.5))
@@ -142,8 +142,8 @@ class OnnTrainer:
         self._run_steps = lesson.epochs * self._feed.steps_per_epoch
         self._schedule = Schedule(float(lesson.learning_rate), max(1, self._run_steps), True)
         work = sum(
-            inputs.maps * sums.maps * sums.rows * sums.columns * layer.kernel**2
-            for layer, (inputs, sums) in zip(spec.layers, grids(spec, *lesson.patch), strict=True)
+            spec.terms(n) * sums.maps * sums.rows * sums.columns
+            for n, (_, sums) in enumerate(grids(spec, *lesson.patch))
         )
         self._steps_per_advance = math.ceil(_WORK_PER_ADVANCE / (work * batch))
         self.steps = lesson.runs * self._run_steps

@@ -23,8 +23,8 @@ def set_name(number: int) -> str:
     return f"{nodal}, {pool}, {activation}"
 
 
-def _layer_text(layer: OnnLayer) -> str:
-    parts = [f"{layer.neurons} of {layer.kernel}x{layer.kernel}"]
+def _layer_text(layer: OnnLayer, rows: int) -> str:
+    parts = [f"{layer.neurons} of {rows}x{layer.kernel}"]
     if layer.order > 1:
         parts.append(f"Self-ONN of order {layer.order}")
     if len(set(layer.sets)) > 1:
@@ -40,11 +40,15 @@ def model_fields(spec: OnnSpec) -> dict[str, str]:
     kinds = f"{_KINDS[spec.channels]} to {_KINDS[spec.output_channels]}"
     whole = spec.limiter or spec.scaling == "per-picture"
     chip = "not for chips: it needs whole pictures" if whole else "on a chip"
-    return {
-        "Pictures": f"{kinds}; {spec.width}x{spec.height}, {chip}",
-        **{f"Layer {n + 1}": _layer_text(layer) for n, layer in enumerate(spec.layers)},
-        "Weights": f"{spec.weights:,}, biases included",
-    }
+    fields = {"Pictures": f"{kinds}; {spec.width}x{spec.height}, {chip}"}
+    if spec.is_signal:
+        fields = {"Signals": f"{spec.width:,} samples, {chip}"}
+    for name, span in (("Inputs", spec.input_span), ("Outputs", spec.output_span)):
+        if span:
+            fields[name] = f"from {span[0]:.5g} to {span[1]:.5g}"
+    for n, layer in enumerate(spec.layers):
+        fields[f"Layer {n + 1}"] = _layer_text(layer, spec.kernel_rows(n))
+    return fields | {"Weights": f"{spec.weights:,} in {spec.precision}, biases included"}
 
 
 def headline(score: Score) -> str:

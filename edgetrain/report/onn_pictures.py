@@ -37,6 +37,15 @@ def write_heat_map(path: Path, ranking: Ranking, strategy: str) -> None:
 
 def sheet_cell(pixels: np.ndarray) -> np.ndarray:
     """A small picture enlarged, or the middle of a large one: shrinking it would hide noise."""
+    pixels = pixels.astype(np.uint8)
+    if len(pixels) == 1:  # a signal is drawn as a line
+        image, values = Image.new("L", (SHEET_SIDE, SHEET_SIDE), 240), pixels[0, :SHEET_SIDE, 0]
+        across, down = (
+            np.linspace(0, SHEET_SIDE - 1, len(values)),
+            (255 - values) / 256 * SHEET_SIDE,
+        )
+        ImageDraw.Draw(image).line(list(zip(across, down, strict=True)), 0)
+        return np.array(image)[:, :, None]
     top, left = (max(0, (side - SHEET_SIDE) // 2) for side in pixels.shape[:2])
     middle = pixels[top : top + SHEET_SIDE, left : left + SHEET_SIDE]
     zoom = SHEET_SIDE // max(middle.shape[:2])

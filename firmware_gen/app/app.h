@@ -18,6 +18,7 @@ int app_serve_learning(uint8_t kind, float *scratch);
 /* A sample is a byte that says how its values are written, and then the values. */
 void app_begin_sample(void);
 float app_next_value(void);
+uint8_t app_next_byte(void); /* the value rounded and held to 0..255, without floating point */
 
 /* Adds the time since app_start() to one of two totals. */
 enum { APP_NETWORK, APP_CONVERSION };

@@ -75,6 +75,19 @@ float app_next_value(void)
     return value_bytes == 1 ? (float)next.byte : next.value;
 }
 
+uint8_t app_next_byte(void)
+{
+    uint32_t bits = 0;
+    link_read(&bits, value_bytes == 1 ? 1 : sizeof bits);
+    if (value_bytes == 1) {
+        return (uint8_t)bits;
+    }
+    if (bits >> 31 || bits < 0x3F000000UL || bits >= 0x437F0000UL) { /* below 0.5, or from 255 */
+        return bits >> 31 || bits < 0x3F000000UL ? 0 : 255;
+    }
+    return (uint8_t)(((((bits & 0x7FFFFFUL) | 0x800000UL) >> (149 - (bits >> 23))) + 1) >> 1);
+}
+
 __attribute__((noinline)) void app_start(void)
 {
     port_restart_ticks();

@@ -1,31 +1,15 @@
 #include "et_onn.h"
 
 #include <math.h>
-#include <string.h>
 
 #define MID_GREY 127.5f /* 0 inside the network, where black is -1 and white 1 */
+#define ONN_PADDING 0.0f
 
-/* An upsampled input is kept as it was made, and repeated as it is read. */
-static unsigned halved(const et_onn_layer *layer)
-{
-    return layer->before == ET_ONN_UP;
-}
-
-static size_t row_length(const et_onn_layer *layer)
-{
-    return (size_t)((layer->width + halved(layer)) >> halved(layer)) * layer->inputs;
-}
-
-static float *kept_row(const et_onn_layer *layer, size_t number)
-{
-    const size_t kept = halved(layer) ? layer->kernel / 2u + 1u : layer->kernel;
-    return layer->rows + number % kept * row_length(layer);
-}
-
-static int is_ready(const et_onn_layer *layer)
-{
-    return ((size_t)layer->done + layer->kernel - 1u) >> halved(layer) < layer->received;
-}
+typedef float onn_value;
+typedef et_onn onn_network;
+typedef et_onn_layer onn_layer;
+typedef et_onn_rows onn_rows;
+#include "et_onn_stream.h"
 
 static float held_within(float value, float low, float high)
 {
@@ -40,7 +24,7 @@ void et_onn_polynomial(const et_onn *network, const et_onn_layer *layer,
     const size_t kernel = layer->kernel, inputs = layer->inputs, order = layer->order;
     (void)network;
     (void)set;
-    for (size_t r = 0; r < kernel; r++) {
+    for (size_t r = 0; r < ET_ONN_KERNEL_ROWS(layer); r++) {
         for (size_t t = 0; t < kernel; t++) {
             const float *row = window->rows[r];
             const uint32_t *at = window->columns + t;
@@ -70,13 +54,13 @@ void et_onn_polynomial(const et_onn *network, const et_onn_layer *layer,
     sums[3] = z3;
 }
 
-/* Computes the layer's next row into `out`. With `down`, two calls share an `out` of half width. */
 static void compute_row(const et_onn *network, const et_onn_layer *layer, float *out, unsigned down)
 {
     const size_t kernel = layer->kernel, last = layer->width - 1u, width = last + 2u - kernel;
-    const uint32_t neuron_bytes = (uint32_t)(kernel * kernel) * layer->inputs * layer->order * 4u;
+    const size_t kernel_rows = ET_ONN_KERNEL_ROWS(layer);
+    const uint32_t neuron_bytes = (uint32_t)(kernel_rows * kernel) * layer->inputs * layer->order * 4u;
     et_onn_window window;
-    for (size_t r = 0; r < kernel; r++) {
+    for (size_t r = 0; r < kernel_rows; r++) {
         window.rows[r] = kept_row(layer, (layer->done + r) >> halved(layer));
     }
     for (size_t left = 0; left < width; left += ET_ONN_RUN) {
@@ -101,108 +85,30 @@ static void compute_row(const et_onn *network, const et_onn_layer *layer, float 
     }
 }
 
-/* Gives the first layer the next row of the padded picture. */
-static int feed(const et_onn *network, const et_onn_rows *rows)
+static int take_in(float *values, size_t count)
 {
-    et_onn_layer *first = network->layers;
-    const size_t number = first->received++, margin = network->margin, channels = first->inputs;
-    const size_t start = margin * channels, end = start + network->width * channels;
-    const size_t length = row_length(first);
-    const int edge = network->pads_with_edge;
-    float *row = kept_row(first, number);
-
-    /* The edge that pads the top is read for the very first row, and repeated down to its place. */
-    const int below_top = number > margin && number - margin < network->height;
-    if (!below_top && number != (edge ? 0 : margin)) {
-        if (edge) {
-            memmove(row, kept_row(first, number - 1u), length * sizeof *row);
-        } else {
-            memset(row, 0, length * sizeof *row);
-        }
-        return ET_OK;
-    }
-    const int status = rows->read(rows->context, below_top ? number - margin : 0, row + start);
-    if (status != ET_OK) {
-        return status;
-    }
-    for (size_t n = start; n < end; n++) {
-        if (!isfinite(row[n])) {
+    for (size_t n = 0; n < count; n++) {
+        if (!isfinite(values[n])) {
             return ET_ERROR_NOT_FINITE;
         }
-        row[n] = (held_within(row[n], 0.0f, 255.0f) - MID_GREY) / MID_GREY;
-    }
-    for (size_t n = start; n-- > 0;) {
-        row[n] = edge ? row[n + channels] : 0.0f;
-    }
-    for (size_t n = end; n < length; n++) {
-        row[n] = edge ? row[n - channels] : 0.0f;
+        values[n] = (held_within(values[n], 0.0f, 255.0f) - MID_GREY) / MID_GREY;
     }
     return ET_OK;
 }
 
-static int emit(const et_onn *network, et_onn_layer *last, const et_onn_rows *rows)
+static void give_out(float *values, size_t count)
 {
-    compute_row(network, last, network->output, 0);
-    for (size_t n = 0; n < (size_t)network->width * last->outputs; n++) {
-        network->output[n] = MID_GREY * network->output[n] + MID_GREY;
+    for (size_t n = 0; n < count; n++) {
+        values[n] = MID_GREY * values[n] + MID_GREY;
     }
-    return rows->write(rows->context, last->done++, network->output);
 }
 
 int et_onn_run(const et_onn *network, const et_onn_rows *rows)
 {
-    et_onn_layer *const first = network->layers, *const last = first + network->layer_count - 1;
-    int status = ET_OK;
-    for (et_onn_layer *layer = first; layer <= last; layer++) {
-        layer->received = layer->done = 0;
-    }
-    while (status == ET_OK && last->done < network->height) {
-        /* The deepest layer that can work goes first, so no row is replaced while it is needed. */
-        et_onn_layer *layer = last;
-        while (layer > first && !is_ready(layer)) {
-            layer--;
-        }
-        if (!is_ready(layer)) {
-            status = feed(network, rows);
-        } else if (layer == last) {
-            status = emit(network, last, rows);
-        } else {
-            et_onn_layer *next = layer + 1;
-            const unsigned down = next->before == ET_ONN_DOWN;
-            compute_row(network, layer, kept_row(next, next->received), down);
-            layer->done++;
-            next->received = (uint16_t)(layer->done >> down);
-        }
-    }
-    return status;
-}
-
-typedef struct {
-    const float *input;
-    float *output;
-    size_t input_length, output_length;
-} whole_pictures;
-
-static int read_whole(void *context, size_t y, float *row)
-{
-    const whole_pictures *pictures = (const whole_pictures *)context;
-    memcpy(row, pictures->input + y * pictures->input_length, pictures->input_length * sizeof *row);
-    return ET_OK;
-}
-
-static int write_whole(void *context, size_t y, const float *row)
-{
-    const whole_pictures *pictures = (const whole_pictures *)context;
-    const size_t length = pictures->output_length;
-    memcpy(pictures->output + y * length, row, length * sizeof *row);
-    return ET_OK;
+    return run(network, rows);
 }
 
 int et_onn_predict(const et_onn *network, const float *input, float *output)
 {
-    const et_onn_layer *first = network->layers, *last = first + network->layer_count - 1;
-    const size_t width = network->width;
-    whole_pictures pictures = {input, output, width * first->inputs, width * last->outputs};
-    const et_onn_rows rows = {read_whole, write_whole, &pictures};
-    return et_onn_run(network, &rows);
+    return predict(network, input, output);
 }

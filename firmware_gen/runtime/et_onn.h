@@ -23,7 +23,8 @@ typedef struct {
 #define ET_ONN_MAX_KERNEL 31
 #define ET_ONN_RUN 4 /* neighbouring pixels that share each read of a weight */
 
-enum { ET_ONN_NONE, ET_ONN_DOWN, ET_ONN_UP };
+enum { ET_ONN_NONE, ET_ONN_DOWN, ET_ONN_UP, ET_ONN_SIGNAL };
+#define ET_ONN_KERNEL_ROWS(layer) ((layer)->before == ET_ONN_SIGNAL ? 1u : (size_t)(layer)->kernel)
 
 typedef struct et_onn et_onn;
 typedef struct et_onn_layer et_onn_layer;
@@ -48,7 +49,7 @@ struct et_onn_layer {
     uint16_t width; /* of the input, after any upsampling */
     uint16_t received, done; /* rows in and out so far */
     uint8_t inputs, outputs, kernel, order;
-    uint8_t before; /* how the layer before resamples into this one */
+    uint8_t before; /* how the layer before resamples into this one; or that all is one row */
 };
 
 struct et_onn {

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-enum { LINEAR, CUBIC, SINE, EXP, SINH, SINC, CHIRP, NODALS, FIRST_MEDIAN_SET = 2 * NODALS };
+typedef float onn_term;
+#include "et_onn_median.h"
 
 static float psi(const et_onn *network, unsigned nodal, float w, float y)
 {
@@ -25,31 +26,6 @@ static float psi(const et_onn *network, unsigned nodal, float w, float y)
     }
 }
 
-/* The lower middle value, by Hoare's selection. Reorders `values`. */
-static float median(float *values, int count)
-{
-    const int middle = (count - 1) / 2;
-    int low = 0, high = count - 1;
-    while (low < high) {
-        const float pivot = values[middle];
-        int up = low, down = high;
-        while (up <= down) {
-            if (values[up] < pivot) {
-                up++;
-            } else if (values[down] > pivot) {
-                down--;
-            } else {
-                const float moved = values[up];
-                values[up++] = values[down];
-                values[down--] = moved;
-            }
-        }
-        low = down < middle ? up : low;
-        high = up > middle ? down : high;
-    }
-    return values[middle];
-}
-
 void et_onn_operators(const et_onn *network, const et_onn_layer *layer,
                       const et_onn_window *window, et_address weight, unsigned set,
                       float sums[ET_ONN_RUN])
@@ -61,7 +37,7 @@ void et_onn_operators(const et_onn *network, const et_onn_layer *layer,
         for (size_t c = 0; c < inputs; c++) {
             et_address at = weight + 4 * c;
             int taps = 0;
-            for (size_t r = 0; r < kernel; r++) {
+            for (size_t r = 0; r < ET_ONN_KERNEL_ROWS(layer); r++) {
                 for (size_t t = 0; t < kernel; t++, at += 4 * inputs) {
                     const float y = window->rows[r][window->columns[n + t] + c];
                     const float value = psi(network, nodal, ET_F32(at), y);

@@ -10,7 +10,7 @@ static int read_two_rows(void *context, size_t y, float *row)
 {
     (void)context;
     memset(row, 0, sizeof *row * MODEL_WIDTH * MODEL_INPUT_CHANNELS);
-    return y < 2 ? ET_OK : -77;
+    return y < 2 && MODEL_HEIGHT > 1 ? ET_OK : -77;
 }
 
 static int ignore_row(void *context, size_t y, const float *row)

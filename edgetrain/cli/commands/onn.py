@@ -34,7 +34,8 @@ def command() -> None:
 def train(**given: Any) -> None:
     """Train a network that turns INPUTS into their targets, or removes noise from them.
 
-    INPUTS is a PNG or JPEG file, a folder or zip of them, or an .npz file with `images`.
+    INPUTS is a picture, a folder or zip of them, or an .npz file with `images`, or with
+    `inputs` and `targets`. An array of (signals, samples) holds signals.
     """
     from edgetrain.cli.onn_training import run_training
 

@@ -73,4 +73,5 @@ def as_bytes(pixels: np.ndarray, white: float | None = None) -> np.ndarray:
     if pixels.dtype == np.uint8:
         return pixels
     white = white or (1 if pixels.dtype.kind == "f" else 65535)
-    return np.rint(np.nan_to_num(pixels * np.float32(255 / white)).clip(0, 255)).astype(np.uint8)
+    scaled = pixels.astype(np.float32) * np.float32(255 / white)
+    return np.rint(np.nan_to_num(scaled).clip(0, 255)).astype(np.uint8)

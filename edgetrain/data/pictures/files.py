@@ -1,83 +1,83 @@
-"""Reading and writing pictures, as uint8 arrays of (rows, columns, 1 or 3 channels)."""
+"""Reading and writing pictures, as arrays of (rows, columns, 1 or 3 channels) from 0 to 255."""
 
 import logging
-import warnings
 import zipfile
-import zlib
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePath
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
+from edgetrain.data.pictures.decoding import (
+    DAMAGE,
+    KINDS,
+    SUFFIXES,
+    as_bytes,
+    check_size,
+    decode,
+    with_channels,
+)
+from edgetrain.data.pictures.spans import USUAL, picture_span, signal_span
 from edgetrain.errors import DataError
 from edgetrain.files import replacing
-from edgetrain.model.onn_spec import MAX_SIDE
+from edgetrain.model.onn_spec import Span
 
-MAX_PIXELS = 32_000_000
 MAX_ARRAY_BYTES = 1 << 30  # an .npz is read whole
 
-_SUFFIXES = (".png", ".jpg", ".jpeg")
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, zlib.error, zipfile.BadZipFile)
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Picture:
+    """A signal is a picture of one row."""
+
     name: str  # without a suffix; pictures pair up by it
     place: str  # for messages
     shape: tuple[int, ...]
-    load: Callable[[], np.ndarray]
+    stored: Callable[[], np.ndarray]
+    extent: Span | None = None  # its least and greatest value; None if it is made of bytes
+    span: Span | None = None  # the values that count as black and white
+    is_span_given: bool = False  # by the user or a model
 
     @property
     def size(self) -> str:
         return f"{self.shape[1]}x{self.shape[0]}"
 
+    def load(self) -> np.ndarray:
+        """uint8; or float32, where the span is no usual one."""
+        if self.span is None:
+            return self.stored()
+        (black, white), values = self.span, self.stored()
+        if self.span in USUAL:
+            return as_bytes(values, white)
+        scaled = np.subtract(values, black, dtype=np.float64) * (255 / (white - black))
+        return scaled.clip(0, 255).astype(np.float32)
 
-def _too_large(place: str) -> DataError:
-    return DataError(
-        f"{place} is too large; shrink or cut it to {MAX_PIXELS // 10**6} megapixels "
-        f"and {MAX_SIDE:,} pixels a side"
-    )
-
-
-def _check_size(place: str, height: int, width: int) -> None:
-    if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
-        raise _too_large(place)
-
-
-def _with_channels(pixels: np.ndarray) -> np.ndarray:
-    """Drops transparency, and the colour of a picture that has none."""
-    pixels = np.atleast_3d(pixels)[:, :, :3]
-    grey = all(np.array_equal(pixels[:, :, 0], pixels[:, :, c]) for c in range(pixels.shape[2]))
-    return pixels[:, :, :1] if grey else pixels
+    def within(self, span: Span | None) -> "Picture":
+        """Bytes stay what they are."""
+        return replace(self, span=span, is_span_given=True) if span and self.extent else self
 
 
-def _from_16_bits(pixels: np.ndarray) -> np.ndarray:
-    return ((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8)
+def _picture(name: str, place: str, stored: Callable[[], np.ndarray]) -> Picture:
+    values = stored()
+    if values.dtype == np.uint8:
+        return Picture(name, place, values.shape, stored)
+    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+        raise DataError(f"{place} has values outside the finite numbers; correct them")
+    return Picture(name, place, values.shape, stored, (float(values.min()), float(values.max())))
 
 
-def _decode(place: str, opener: Callable[[], IO[bytes]]) -> np.ndarray:
-    with warnings.catch_warnings(action="ignore"):  # our limit is below that of pillow's warning
-        try:
-            with opener() as file, Image.open(file, formats=("PNG", "JPEG")) as image:
-                _check_size(place, image.height, image.width)
-                ImageOps.exif_transpose(image, in_place=True)
-                if image.mode.startswith("I"):
-                    return _with_channels(_from_16_bits(np.asarray(image)))
-                return _with_channels(
-                    np.asarray(image.convert("L" if image.mode == "L" else "RGB"))
-                )
-        except Image.DecompressionBombError:
-            raise _too_large(place) from None
-        except (*_DAMAGE, RuntimeError) as error:  # zipfile raises the last for a password
-            cause = "" if isinstance(error, Image.UnidentifiedImageError) else f" ({error})"
-            raise DataError(
-                f"{place} is no readable PNG or JPEG picture{cause}; remove it or save it again"
-            ) from error
+def _with_spans(pictures: list[Picture], place: str, is_signal: bool = False) -> list[Picture]:
+    """All of a source share one, so that a dark picture stays dark."""
+    deep = [picture for picture in pictures if picture.extent]
+    if not (extents := [picture.extent for picture in deep if picture.extent]):
+        return pictures
+    are_floats = deep[0].stored().dtype.kind in "bf"
+    span = signal_span(extents) if is_signal else picture_span(extents, are_floats, place)
+    return [replace(each, span=span) if each.extent else each for each in pictures]
 
 
 def _from_files(
@@ -89,48 +89,54 @@ def _from_files(
     for member in sorted(members):
         if any(part.startswith((".", "__MACOSX")) for part in member.parts):
             continue  # which also keeps ".." out of the names that results are written under
-        if member.suffix.lower() not in _SUFFIXES:
+        if member.suffix.lower() not in SUFFIXES:
             others.append(member)
             continue
         name = member.with_suffix("").as_posix().lstrip("/")
         place = str(source / str(member).lstrip("/"))
         if name in pictures:
             raise DataError(f"{place} and {pictures[name].place} share a name; rename one")
-        load = partial(_decode, place, partial(opener, member))
-        pictures[name] = Picture(name, place, load().shape, load)
+        pictures[name] = _picture(name, place, partial(decode, place, partial(opener, member)))
     if not pictures:
-        raise DataError(f"{source} holds no PNG or JPEG pictures; name a folder that does")
+        raise DataError(f"{source} holds no {KINDS} pictures; name a folder that does")
     if others:
-        _log.warning(
-            "skipped %d files that are not PNG or JPEG, such as %s", len(others), others[0]
-        )
-    return list(pictures.values())
-
-
-def _as_bytes(place: str, pixels: np.ndarray) -> np.ndarray:
-    if pixels.dtype == np.uint8:
-        return pixels
-    if pixels.dtype == np.uint16 and pixels.max() > 255:
-        return _from_16_bits(pixels)
-    if pixels.dtype.kind not in "biuf" or not (pixels.min() >= 0 and pixels.max() <= 255):
-        raise DataError(f"{place} has values outside 0 to 255; save it as uint8, or as 0 to 1")
-    unit = pixels.dtype.kind in "bf" and pixels.max() <= 1
-    return np.rint(pixels * np.float32(255 if unit else 1)).astype(np.uint8)
+        _log.warning("skipped %d files that are not %s, such as %s", len(others), KINDS, others[0])
+    return _with_spans(list(pictures.values()), str(source))
 
 
 def from_array(pixels: np.ndarray, place: str = "the array") -> list[Picture]:
-    """Pictures from (count, rows, columns), or (count, rows, columns, channels)."""
-    if not pixels.size or pixels.ndim < 3 or pixels.shape[3:] not in ((), (1,), (3,), (4,)):
+    """From (pictures, rows, columns), the same with channels, or (signals, samples)."""
+    if not pixels.size or pixels.ndim < 2 or pixels.shape[3:] not in ((), (1,), (3,), (4,)):
         raise DataError(
             f"{place} has the shape {pixels.shape}; save it as (pictures, rows, columns), "
-            "with a last axis of 3 for colour"
+            "with a last axis of 3 for colour, or as (signals, samples)"
         )
-    _check_size(place, *pixels.shape[1:3])
-    pictures = map(_with_channels, _as_bytes(place, pixels))
-    return [
-        Picture(f"{n:04}", f"picture {n} of {place}", picture.shape, picture.view)
-        for n, picture in enumerate(pictures)
+    pixels = pixels[:, None] if pixels.ndim == 2 else pixels
+    check_size(place, *pixels.shape[1:3])
+    is_signal = pixels.shape[1] == 1 and pixels.dtype != np.uint8
+    noun = "signal" if pixels.shape[1] == 1 else "picture"
+    pictures = [
+        _picture(f"{n:04}", f"{noun} {n} of {place}", with_channels(each).view)
+        for n, each in enumerate(pixels)
     ]
+    return _with_spans(pictures, place, is_signal)
+
+
+def say_spans(pictures: Sequence[Picture]) -> None:
+    """Tells of a white that was guessed, and of values that are cut off."""
+    guessed = {p.span: p for p in pictures if not p.is_span_given and p.shape[0] > 1}
+    for span, picture in guessed.items():
+        if span and span not in USUAL:
+            message = "White is taken to be %g in %s and its like; --white sets it for training."
+            _log.info(message, span[1], picture.place)
+    beyond = [
+        (p.place, *p.extent, *p.span)
+        for p in pictures
+        if p.extent and p.span and (p.extent[0] < p.span[0] or p.extent[1] > p.span[1])
+    ]
+    if beyond:
+        more = f", as in {count:,} more" if (count := len({*beyond}) - 1) else ""
+        _log.warning("%s runs from %.4g to %.4g, and is held to %.4g to %.4g%s", *beyond[0], more)
 
 
 def npz_pictures(path: Path, keys: Iterable[str]) -> list[Picture] | None:
@@ -143,7 +149,7 @@ def npz_pictures(path: Path, keys: Iterable[str]) -> list[Picture] | None:
             if sizes[key] > MAX_ARRAY_BYTES:
                 raise DataError(f"{key} in {path} exceeds 1 GiB; save the pictures in a folder")
             pixels = np.lib.format.read_array(archive.open(f"{key}.npy"), allow_pickle=False)
-    except (*_DAMAGE, KeyError) as error:
+    except (*DAMAGE, KeyError) as error:
         raise DataError(f"{path} is cut off or no .npz file ({error}); save it again") from error
     return from_array(pixels, f"{key} in {path}")
 
@@ -165,15 +171,16 @@ def read_pictures(
     if path.suffix.lower() == ".zip":
         try:
             archive = zipfile.ZipFile(path)
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise DataError(f"{path} is cut off or no zip file; save it again") from error
         names = {PurePath(m.filename): m for m in archive.infolist() if not m.is_dir()}
         return _from_files(path, names, lambda member: archive.open(names[member]))
-    load = partial(_decode, str(path), lambda: path.open("rb"))
-    return [Picture(path.stem, str(path), load().shape, load)]
+    stored = partial(decode, str(path), lambda: path.open("rb"))
+    return _with_spans([_picture(path.stem, str(path), stored)], str(path))
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
+    """uint8, or grey in uint16."""
     image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
     with replacing(path) as temporary:
         image.save(temporary, "PNG")

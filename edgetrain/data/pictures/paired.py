@@ -2,13 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from edgetrain.data.pictures.files import Picture, npz_pictures, read_pictures
 from edgetrain.errors import DataError, OptionError
+from edgetrain.model.onn_spec import Span
 
 _STRIP = 64  # rows noised at a time, so that a large picture is never held as floats
 
@@ -41,7 +42,8 @@ class Noise:
         for top in range(0, len(noisy), _STRIP):
             strip = noisy[top : top + _STRIP]
             if self.kind == "gaussian":
-                strip[:] = np.rint(rng.normal(strip, 255 * self.level)).clip(0, 255)
+                drawn = rng.normal(strip, 255 * self.level).clip(0, 255)
+                strip[:] = np.rint(drawn) if strip.dtype == np.uint8 else drawn
             else:
                 luck = rng.random(strip.shape[:2])
                 strip[luck < self.level] = 0
@@ -62,6 +64,14 @@ class Pair:
         if self.noise:
             return self.noise.added_to(source, seed), load_as(self.target, target_channels)
         return source, load_as(self.target, target_channels)
+
+
+def within(pairs: Sequence[Pair], inputs: Span | None, targets: Span | None) -> list[Pair]:
+    """Read with these values as black and white."""
+    return [
+        replace(pair, source=pair.source.within(inputs), target=pair.target.within(targets))
+        for pair in pairs
+    ]
 
 
 def pictures_in(pairs: Sequence[Pair]) -> list[Picture]:
