@@ -108,7 +108,7 @@ def _sources(model: Model, data: str) -> list[Picture]:
 
 
 def _write_signals(path: Path, signals: Iterable[np.ndarray]) -> None:
-    with replacing(path) as temporary, open(temporary, "w") as file:
+    with replacing(path) as temporary, temporary.open("w") as file:
         file.write(_SIGNALS.mark.decode() + "\n")
         for signal in signals:
             np.savetxt(file, signal.reshape(1, -1), "%.7g", ",")

@@ -146,9 +146,18 @@ class _Designer:
         size = o.size or (self.height, self.width)
         constants = PUBLISHED_CONSTANTS if o.preset else Constants()
         try:
-            layers = _layers(o, width, self.outputs)
-            how = o.padding, o.scaling, o.limiter, constants, o.precision or "float32"
-            spec = OnnSpec(self.channels, layers, *size, *how, self.is_signal, *self.spans)
+            spec = OnnSpec(
+                self.channels,
+                _layers(o, width, self.outputs),
+                *size,
+                o.padding,
+                o.scaling,
+                o.limiter,
+                constants,
+                o.precision or "float32",  # so that what int8 cannot do is refused now
+                self.is_signal,
+                *self.spans,
+            )
             return msgspec.structs.replace(spec, precision="float32")
         except ValueError as error:
             raise OptionError(f"{error}; change the options that shape the network") from error

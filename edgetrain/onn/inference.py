@@ -59,7 +59,7 @@ class Predictor:
         return (network.output + 1) / 2
 
     def tiles(self, pixels: np.ndarray) -> Tiles:
-        """For `pixels` from 0 to 255, pieces of the output: (rows, columns, channels) from 0 to 1."""
+        """Pieces of the output, (rows, columns, channels) from 0 to 1, for `pixels` up to 255."""
         height, width, _ = pixels.shape
         rows, columns = (side if self.spec.limiter else min(side, TILE) for side in (height, width))
         values = levels(self.spec, pixels)

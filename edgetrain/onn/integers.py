@@ -65,7 +65,7 @@ def _operator_sums(model: Model[OnnSpec], n: int, codes: np.ndarray) -> Iterator
             pooled.append(
                 terms.sum(-1) if is_sum else np.sort(terms)[..., (w.size - 1) // 2].copy()
             )
-        yield np.sum(pooled, axis=0, dtype=np.int64)
+        yield np.array(pooled, np.int64).sum(axis=0)
 
 
 def layer_output(model: Model[OnnSpec], n: int, codes: np.ndarray) -> np.ndarray:

@@ -169,7 +169,7 @@ def test_bad_pictures(cli, spoil, message):
     ("arrays", "message"),
     [
         ({"X": scenes(2)}, "no array 'images'"),
-        ({"images": np.zeros((4, 4))}, "has the shape (4, 4)"),
+        ({"images": np.zeros(4)}, "has the shape (4,)"),
         ({"images": np.full((2, 8, 8), np.nan)}, "values outside"),
         ({"images": np.full((2, 8, 8), None)}, "no .npz file"),
     ],

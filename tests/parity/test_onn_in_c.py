@@ -163,12 +163,15 @@ def test_the_default_network_fits_a_cortex_m4_in_32_kib(cli):
     assert "the chip takes 60x60" in cli.error("verify", "m", "small.npz", "--board", "mps2-an386")
 
 
-def test_a_board_sizes_the_network(cli):
+@pytest.mark.parametrize(
+    ("precision", "widths"), [((), range(8, 16)), (("--precision", "float32"), range(2, 8))]
+)
+def test_a_board_sizes_the_network(cli, precision, widths):
     ready_board("stm32vldiscovery")
     np.savez("scenes.npz", images=scenes(1, 60, 60))
     options = ("--noise", "gaussian:0.1", "--epochs", 1, "--board", "stm32vldiscovery")
-    trained = cli.json("onn", "train", "scenes.npz", "-o", "m", *options)
-    assert 1 < len(trained["layers"][0]["sets"]) < 8
+    trained = cli.json("onn", "train", "scenes.npz", "-o", "m", *options, *precision)
+    assert len(trained["layers"][0]["sets"]) in widths
     assert cli.json("footprint", "m", "--board", "stm32vldiscovery")["fits"]
 
 
