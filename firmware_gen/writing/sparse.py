@@ -19,13 +19,18 @@ from firmware_gen.writing.calls import CallWriter
 
 TEMPLATE = "sparse"
 FLOAT_TOLERANCE = 1e-5
-_OP_HEADERS = {"et_maps.h", "et_samples.h"}  # which NAME.c includes, if its ops bring them
+_KERNELS_OWN = {"et_dot.h"}  # of the headers that ops bring, NAME.c includes all others
 
 
 def runtime(spec: SparseSpec) -> dict[str, str]:
     needed = [name for node in spec.chain for name in node.op.runtime()]
     needed += ["et_camera.h", "et_camera.c"] * spec.schema.is_picture
     return shipped("runtime", "et.h", "et_table.h", "et_label.c", *needed, *learning.runtime(spec))
+
+
+def _op_headers(spec: SparseSpec) -> list[str]:
+    files = {name for node in (spec.front_node, *spec.body_nodes) for name in node.op.runtime()}
+    return sorted(name for name in files - _KERNELS_OWN if name.endswith(".h"))
 
 
 def tables(model: Model[SparseSpec]) -> dict[str, np.ndarray]:
@@ -51,7 +56,7 @@ def template_values(model: Model[SparseSpec], plan: MemoryPlan, name: str) -> di
     return learning.template_values(model) | {
         "c": CallWriter(spec.chain, plan, name),
         "front": spec.front_node.op,
-        "op_headers": sorted(_OP_HEADERS & runtime(spec).keys()),
+        "op_headers": _op_headers(spec),
         "head": head,
         "frozen_ops": len(spec.chain) - len(spec.learnt_nodes) - 1,
         "int8": spec.precision == "int8",
