@@ -13,6 +13,7 @@ from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.conv import Conv
 from edgetrain.ops.global_mean import GlobalMean
 from edgetrain.ops.maps import same_padding
+from edgetrain.ops.pool import Pool
 from edgetrain.ops.samples import Samples
 from edgetrain.ops.weights import Layer, Links
 from edgetrain.sparse.quantize import quantize
@@ -33,6 +34,12 @@ def conv(filters, kernel, stride=(1, 1), is_padded=True, density=1, pool=1):
     return make
 
 
+def pool(keeps, kernel, stride):
+    return lambda shape: Pool(
+        shape, kernel, stride, same_padding(shape, kernel, stride), keeps=keeps
+    )
+
+
 def stacked(shape, *makers):
     body = []
     for make in makers:
@@ -45,6 +52,11 @@ EXAMPLES = {
     "pooled": stacked((13, 11, 2), conv(5, (3, 3), pool=2), conv(4, (3, 3), density=0.3, pool=2)),
     "separable": stacked(
         (12, 10, 3), conv(None, (3, 3), (2, 1)), conv(9, (1, 1)), conv(None, (3, 2)), GlobalMean
+    ),
+    "pools": stacked(
+        (11, 9, 2),
+        *(conv(4, (3, 3)), pool("max", (3, 3), (2, 2))),
+        *(conv(3, (3, 3)), pool("mean", (3, 2), (2, 2))),
     ),
     "signal": stacked(
         (21, 1, 3), conv(6, (5, 1), (2, 1)), conv(5, (4, 1), is_padded=False), GlobalMean

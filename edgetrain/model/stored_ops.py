@@ -2,7 +2,8 @@
 
 from edgetrain.ops.conv import Conv
 from edgetrain.ops.global_mean import GlobalMean
+from edgetrain.ops.pool import Pool
 from edgetrain.ops.samples import Samples
 
 FrontOp = Samples
-BodyOp = Conv | GlobalMean
+BodyOp = Conv | GlobalMean | Pool

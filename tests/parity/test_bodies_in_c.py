@@ -20,7 +20,7 @@ from firmware_gen.running.verify import verify
 from firmware_gen.writing.export import export_c
 from tests.chips import INSTRUCTION_SETS, link_with_driver, normal_rows, ready_board, run
 from tests.parity.test_sparse_on_host import SANITIZED, STRICT, assert_same_as_python
-from tests.random_bodies import EXAMPLES, conv, random_body_model, stacked, with_samples_front
+from tests.random_bodies import EXAMPLES, conv, pool, random_body_model, stacked, with_samples_front
 
 
 def test_the_examples_cover_every_op():
@@ -99,7 +99,8 @@ def test_samples_pushed_one_by_one(precision, hop, merge, spare, tmp_path, reque
 @pytest.mark.parametrize("board_name", INSTRUCTION_SETS)
 def test_on_boards_within_the_predicted_footprint(board_name):
     board = ready_board(board_name)
-    ops = conv(6, (3, 1), (2, 1)), conv(None, (3, 1)), conv(5, (3, 1), density=0.3), GlobalMean
+    ops = conv(6, (3, 1), (2, 1)), conv(None, (3, 1)), conv(5, (3, 1), density=0.3)
+    ops += pool("max", (2, 1), (2, 1)), pool("mean", (3, 1), (1, 1)), GlobalMean
     windowed = with_samples_front(random_body_model(stacked((21, 1, 3), *ops)), hop=6, merge=2)
     learner = make_trainable(random_body_model(EXAMPLES["pooled"]), LearningOptions("last"))
     for model in (windowed, learner):
