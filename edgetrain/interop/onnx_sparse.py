@@ -1,4 +1,4 @@
-"""A sparse MLP as an ONNX graph. Matrices are written whole, with zeros where there is no link."""
+"""A sparse network as an ONNX graph. Matrices are written whole, with zeros for missing links."""
 
 from collections.abc import Callable, Iterator
 
@@ -7,21 +7,27 @@ import numpy as np
 import onnx
 
 from edgetrain.errors import ModelError
+from edgetrain.interop import onnx_body, onnx_window
 from edgetrain.interop.onnx_graph import Graph, ints
+from edgetrain.interop.onnx_int8 import as_codes, dequantised
 from edgetrain.model.chain import sources
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.anomaly import DEVIATIONS_PER_CODE, INPUT_DEVIATIONS, Anomaly
+from edgetrain.ops.conv import Conv
+from edgetrain.ops.global_mean import GlobalMean
 from edgetrain.ops.head import Head
 from edgetrain.ops.linear import Linear
+from edgetrain.ops.maps import MapOp
 from edgetrain.ops.op import Arrays, Op
+from edgetrain.ops.pool import Pool
+from edgetrain.ops.samples import Samples
 from edgetrain.ops.scale import Scale
 from edgetrain.ops.window import WindowFeatures
 
 NOTES_KEY = "edgetrain"
 _MOST_PAIRS = 1 << 28  # a file holds 2 GiB
-_ZERO_POINT = 128
 
 
 class Notes(msgspec.Struct):
@@ -31,18 +37,12 @@ class Notes(msgspec.Struct):
     zero_links: list[list[int]]  # per layer, the places in its matrix of links that weigh nothing
 
 
-def _codes(graph: Graph, values: str) -> str:
-    """Whole numbers, held to 0..255."""
-    unit = np.float32(1), np.uint8(0)
-    return graph("DequantizeLinear", graph("QuantizeLinear", values, *unit), *unit)
-
-
 def _scale(graph: Graph, op: Scale, arrays: Arrays, values: str) -> str:
     if "input.column" in arrays:
         values = graph("Gather", values, ints(*arrays["input.column"]), axis=1)
     values = graph("Mul", graph("Sub", values, arrays["input.offset"]), arrays["input.scale"])
     if op.precision == "int8":
-        return _codes(graph, graph("Floor", graph("Add", values, 0.5)))
+        return as_codes(graph, graph("Floor", graph("Add", values, 0.5)))
     return values
 
 
@@ -53,15 +53,11 @@ def _linear(graph: Graph, op: Linear, arrays: Arrays, values: str) -> str:
         if op.activation and op.activation.slope:
             return graph("LeakyRelu", sums, alpha=op.activation.slope)
         return graph(op.activation.kind.capitalize(), sums) if op.activation else sums
-    scales = np.float32(0.5) ** arrays["shift"]
-    # Unsigned: on x86 without VNNI, onnxruntime clips pairs of uint8 x int8 products to 16 bits.
-    unsigned = (matrix.astype(np.int16) + _ZERO_POINT).astype(np.uint8)
-    zero_points = np.full(len(scales), _ZERO_POINT, np.uint8)
-    weights = graph("DequantizeLinear", unsigned, scales, zero_points, axis=0)
+    weights = dequantised(graph, matrix, arrays["shift"])
     # The chip's shift rounds down, which QuantizeLinear alone would not.
     sums = graph("Floor", graph("Gemm", values, weights, transB=1))
     sums = graph("Add", sums, arrays["bias"].astype(np.float32))
-    return _codes(graph, sums) if op.activation else graph("Clip", sums, -32768, 32767)
+    return as_codes(graph, sums) if op.activation else graph("Clip", sums, -32768, 32767)
 
 
 def _head(graph: Graph, op: Head, arrays: Arrays, sums: str) -> str:
@@ -79,15 +75,19 @@ def _anomaly(graph: Graph, op: Anomaly, arrays: Arrays, copies: str, inputs: str
     return graph("Div", graph("ReduceSumSquare", residuals, axes=[1]), threshold)
 
 
-def _unwritable(*_: object) -> str:
-    raise ModelError("ONNX export cannot express window features; use --format c for this model")
+def _unwritable(graph: Graph, op: Op, *_: object) -> str:
+    raise ModelError(f"ONNX export cannot express {op.describe()}; use --format c for this model")
 
 
 # An op is written by the function of its own class, or else of the nearest that it derives from.
 _WRITERS: dict[type, Callable[..., str]] = {
     Op: _unwritable,
     Scale: _scale,
-    WindowFeatures: _unwritable,
+    WindowFeatures: onnx_window.window_features,
+    Samples: onnx_window.samples,
+    Conv: onnx_body.conv,
+    Pool: onnx_body.pool,
+    GlobalMean: onnx_body.global_mean,
     Linear: _linear,
     Head: _head,
     Anomaly: _anomaly,
@@ -100,6 +100,15 @@ def _zero_links(model: Model[SparseSpec]) -> Iterator[list[int]]:
         yield (targets * layer.inputs + inputs)[weights == 0].tolist()
 
 
+def _as_read(graph: Graph, values: str, maker: Op, reader: Op) -> str:
+    """Between two ops on maps the values stay a map. Elsewhere they are a row."""
+    if isinstance(maker, MapOp):
+        if isinstance(reader, MapOp) and maker.output.shape == reader.source:
+            return values
+        values = onnx_body.to_row(graph, values)
+    return onnx_body.to_map(graph, values, reader.source) if isinstance(reader, MapOp) else values
+
+
 def sparse_graph(model: Model[SparseSpec]) -> onnx.ModelProto:
     chain, schema = model.spec.chain, model.spec.schema
     if sum(layer.pairs for layer in model.spec.layers) > _MOST_PAIRS:
@@ -107,7 +116,9 @@ def sparse_graph(model: Model[SparseSpec]) -> onnx.ModelProto:
     graph, made = Graph("input", ["batch", schema.inputs]), list[str]()
     for n, node in enumerate(chain):
         write = next(_WRITERS[kind] for kind in type(node.op).__mro__ if kind in _WRITERS)
-        inputs = [made[source] for source in sources(chain, n)] or ["input"]
+        inputs = [_as_read(graph, made[s], chain[s].op, node.op) for s in sources(chain, n)] or [
+            "input"
+        ]
         made.append(write(graph, node.op, node.own(model.arrays), *inputs))
     graph.output("output", made[-1], ["batch", schema.outputs])
     if schema.classes:

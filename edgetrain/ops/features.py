@@ -6,7 +6,7 @@ from edgetrain.ops.feature_names import GROUPS, KINDS, KINDS_PER_CHANNEL
 from edgetrain.ops.op import Arrays
 
 SAMPLE_MAX = 32767
-_HANN = np.array([0, 19, 64, 109, 128, 109, 64, 19])  # in 128ths
+HANN = np.array([0, 19, 64, 109, 128, 109, 64, 19])  # in 128ths
 _RAW_PARTS = len(GROUPS["raw"])
 
 
@@ -31,10 +31,10 @@ def _logarithm(power: np.ndarray) -> np.ndarray:
 
 def _band_power(centred: np.ndarray, band: int) -> np.ndarray:
     """Welch's method with eight samples a segment, about the frequency rate * band / 8."""
-    if centred.shape[1] < len(_HANN):
+    if centred.shape[1] < len(HANN):
         return np.zeros(len(centred), np.int64)
-    segments = np.lib.stride_tricks.sliding_window_view(centred, len(_HANN), axis=1)[:, ::4]
-    _, y1, y2, y3, y4, y5, y6, y7 = ((segments * _HANN) >> 4).transpose(2, 0, 1)
+    segments = np.lib.stride_tricks.sliding_window_view(centred, len(HANN), axis=1)[:, ::4]
+    _, y1, y2, y3, y4, y5, y6, y7 = ((segments * HANN) >> 4).transpose(2, 0, 1)
     if band == 4:
         real, imaginary = y2 + y4 + y6 - y1 - y3 - y5 - y7, 0
     elif band == 2:

@@ -8,13 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgetrain.interop.onnx_export import export_onnx
+from edgetrain.interop.onnx_graph import Graph
 from edgetrain.interop.onnx_import import import_onnx
+from edgetrain.interop.onnx_window import window_features
 from edgetrain.model.file import load_model
 from edgetrain.onn import reference
+from edgetrain.ops.feature_names import GROUPS, KINDS_PER_CHANNEL, feature_numbers
+from edgetrain.ops.features import of_windows
+from edgetrain.ops.window import WindowFeatures
 from tests.chips import normal_rows
 from tests.interop.graphs import in_onnxruntime, outputs_of
 from tests.onn import networks
 from tests.onn.specs import specs
+from tests.random_bodies import EXAMPLES, random_body_model, with_samples_front
 from tests.random_models import random_model
 
 
@@ -79,8 +85,46 @@ def test_a_trained_model(cli, tmp_path, task, precision):
     assert tmp_path.name.encode() not in Path("m.onnx").read_bytes()
 
 
-def test_window_features_are_refused_by_name(cli):
-    lines = (f"{n % 7},{n % 3},{n // 200}" for n in range(400))
+def assert_runs_in_onnxruntime(model, rows, path):
+    export_onnx(model, path)
+    onnx.checker.check_model(path, full_check=True)
+    tolerance = 1e-6 if model.spec.precision == "int8" else 1e-4
+    np.testing.assert_allclose(in_onnxruntime(path, rows)[0], outputs_of(model, rows), 0, tolerance)
+
+
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_body_runs_in_onnxruntime(name, precision, tmp_path):
+    models = [random_body_model(EXAMPLES[name], precision)]
+    if name == "signal":
+        models.append(with_samples_front(models[0], hop=9, merge=3, spare=2))
+    for model in models:
+        rows = np.random.default_rng(0).normal(0, 2, (40, model.spec.schema.inputs))
+        assert_runs_in_onnxruntime(model, rows.astype(np.float32), tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+@pytest.mark.parametrize(("length", "merge"), [(7, 1), (70, 1), (131, 4)])
+def test_window_features_are_exact(length, merge, precision):
+    rng, numbers = np.random.default_rng(0), np.array(feature_numbers(2, tuple(GROUPS)))
+    sizes = {"length": length, "hop": 4, "merge": merge, "precision": precision}
+    op = WindowFeatures(2 * KINDS_PER_CHANNEL, len(numbers), **sizes)
+    rows = (rng.normal(0, 1, (60, length * 2)) * np.geomspace(0.001, 90, 60)[:, None]).astype("f4")
+    arrays = {"channel.offset": np.float32([0, 1]), "channel.scale": np.float32([900, 40])}
+    arrays["input.column"] = numbers
+    values = of_windows(rows, arrays, merge)
+    arrays["input.offset"] = np.quantile(values, 0.1, axis=0).astype("f4")
+    arrays["input.scale"] = (400 / (1 + np.ptp(values, axis=0))).astype("f4").clip(0, 255)
+    graph = Graph("input", ["batch", length * 2])
+    graph.output("output", window_features(graph, op, arrays, "input"), ["batch", len(numbers)])
+    with tempfile.TemporaryDirectory() as folder:
+        onnx.save(graph.model({}), path := Path(folder, "m.onnx"))
+        np.testing.assert_array_equal(in_onnxruntime(path, rows)[0], op.twin(arrays)(rows))
+
+
+def test_a_trained_model_of_windows(cli):
+    lines = (f"{n % 7},{n % 3 * (n // 200)},{n // 200}" for n in range(400))
     Path("rows.csv").write_text("\n".join(["a,b,label", *lines]))
-    cli("train", "rows.csv", "-o", "m", "--window", 16, "--epochs", 0)
-    assert "window features" in cli.error("export", "m", "--format", "onnx", "-o", "m.onnx")
+    cli("train", "rows.csv", "-o", "m", "--window", 16, "--epochs", 2, "--hidden", 4)
+    rows = np.random.default_rng(0).uniform(0, 4, (9, 32)).astype(np.float32)
+    assert_runs_in_onnxruntime(load_model(Path("m")), rows, Path("m.onnx"))
