@@ -7,7 +7,6 @@ from edgetrain.layout.chain import sparse_chip_plan
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec, link_arrays
 from edgetrain.ops.activations import RELU
-from edgetrain.ops.feature_names import KINDS_PER_CHANNEL
 from edgetrain.ops.weights import Layer, Links
 
 
@@ -42,7 +41,7 @@ def unread_columns(model: Model[SparseSpec]) -> list[int]:
     """The channels of the data that no output depends on."""
     if model.spec.body or model.spec.front:
         return []
-    read = _columns(model)[_live(model)[0][0]] // (KINDS_PER_CHANNEL if model.spec.features else 1)
+    read = list(map(model.spec.channel_of, _columns(model)[_live(model)[0][0]].tolist()))
     return np.setdiff1d(np.arange(model.spec.schema.channels), read).tolist()
 
 

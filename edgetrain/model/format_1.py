@@ -29,6 +29,10 @@ def as_format_1(spec: Spec) -> Any | None:
         spec.head not in _HEADS or fields["schema"].keys() - _SCHEMA
     ):
         return None
+    if spec.features:
+        if spec.features.frame or spec.features.bands:
+            return None
+        fields["features"] = {"merge": spec.features.merge}
     # Each value as it is encoded by itself: sorting the keys of a dict would change the order.
     kept = msgspec.json.encode({name: fields[name] for name in known})
     return msgspec.Raw(kept)

@@ -17,6 +17,7 @@ from edgetrain.ops.head import Head
 from edgetrain.ops.linear import LearntLinear, Linear
 from edgetrain.ops.op import Arrays, ArrayTypes, Front, Precision
 from edgetrain.ops.scale import Scale
+from edgetrain.ops.spectrum import SpectrumFeatures, band_hertz
 from edgetrain.ops.weights import Layer, Links
 from edgetrain.ops.window import WindowFeatures
 
@@ -90,7 +91,10 @@ class SparseSpec(
         sizes = self.columns, width, self.shared_scaling
         if (window := self.schema.window) and self.features:
             timing = {"length": window.length, "hop": window.hop, "merge": self.features.merge}
-            return Node("", WindowFeatures(*sizes, precision=self.precision, **timing))  # type: ignore[arg-type]
+            if self.features.bands:
+                timing |= {"frame": self.features.frame, "bands": self.features.bands}
+            kind = SpectrumFeatures if self.features.bands else WindowFeatures
+            return Node("", kind(*sizes, precision=self.precision, **timing))  # type: ignore[arg-type]
         return Node("", Scale(*sizes, precision=self.precision))
 
     @cached_property
@@ -158,7 +162,9 @@ class SparseSpec(
     @property
     def columns(self) -> int:
         """How many there are for the first layer to choose from."""
-        return self.schema.channels * KINDS_PER_CHANNEL if self.features else self.schema.inputs
+        if not self.features:
+            return self.schema.inputs
+        return self.schema.channels * (KINDS_PER_CHANNEL + self.features.bands)
 
     @property
     def selects_columns(self) -> bool:
@@ -171,11 +177,23 @@ class SparseSpec(
     def activation(self, n: int) -> Activation:
         return self.activations[n] if self.activations else RELU
 
+    def channel_of(self, column: int) -> int:
+        """The channel of the data that a column is, or is a feature of."""
+        if not self.features:
+            return column
+        band = column - self.schema.channels * KINDS_PER_CHANNEL
+        return column // KINDS_PER_CHANNEL if band < 0 else band // self.features.bands
+
     def column_name(self, column: int) -> str:
         if not self.features:
             return self.schema.column_name(column)
-        channel, kind = divmod(column, KINDS_PER_CHANNEL)
-        return f"{self.schema.column_name(channel)} {KINDS[kind]}"
+        name, window = self.schema.column_name(self.channel_of(column)), self.schema.window
+        if (band := column - self.schema.channels * KINDS_PER_CHANNEL) < 0:
+            return f"{name} {KINDS[column % KINDS_PER_CHANNEL]}"
+        band, bands = band % self.features.bands, self.features.bands
+        if window and window.rate:
+            return f"{name} at {band_hertz(band, bands, window.rate / self.features.merge):.4g} Hz"
+        return f"{name} spectrum{band + 1}"
 
     def array_types(self) -> ArrayTypes:
         types: ArrayTypes = {}

@@ -17,6 +17,7 @@ GROUPS = {
     "bands": KINDS[5:9],
     "octaves": KINDS[9:13],
     "raw": KINDS[13:21],
+    "spectrum": (),  # its bands are numbered after the other features of all channels
 }
 
 
@@ -24,8 +25,11 @@ class Features(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The features themselves are the model's `input.column`."""
 
     merge: int = 1  # this many samples are added up into one, to save RAM; it divides the hop
+    frame: int = 0  # samples in one transform, if there is a spectrum
+    bands: int = 0  # of each channel's spectrum
 
 
-def feature_numbers(channels: int, groups: tuple[str, ...]) -> list[int]:
+def feature_numbers(channels: int, groups: tuple[str, ...], bands: int = 0) -> list[int]:
     kinds = sorted({KINDS.index(kind) for group in groups for kind in GROUPS[group]})
-    return [channel * KINDS_PER_CHANNEL + kind for channel in range(channels) for kind in kinds]
+    plain = [channel * KINDS_PER_CHANNEL + kind for channel in range(channels) for kind in kinds]
+    return [*plain, *range(channels * KINDS_PER_CHANNEL, channels * (KINDS_PER_CHANNEL + bands))]

@@ -38,7 +38,8 @@ class WindowFeatures(Scale, frozen=True, kw_only=True, tag="window-features"):
 
     def check(self, arrays: Arrays) -> None:
         super().check(arrays)
-        if (self._read(arrays) % KINDS_PER_CHANNEL >= len(KINDS)).any():
+        channels, kinds = np.divmod(self._read(arrays), KINDS_PER_CHANNEL)
+        if (kinds[channels < self.channels] >= len(KINDS)).any():
             raise ValueError("input.column names a feature that this version does not have")
 
     def buffers(self) -> Iterator[Buffer]:
@@ -57,11 +58,15 @@ class WindowFeatures(Scale, frozen=True, kw_only=True, tag="window-features"):
         offset, scale = features.integer_scaling(arrays["input.offset"], arrays["input.scale"])
         return {**arrays, "input.offset": offset, "input.scale": scale}
 
+    def features(self, windows: np.ndarray, arrays: Arrays) -> np.ndarray:
+        """Before they are scaled."""
+        return features.of_windows(windows, arrays, self.merge)
+
     def twin(self, arrays: Arrays) -> Twin:
         scaling = arrays["input.offset"], arrays["input.scale"]
 
         def run(windows: np.ndarray) -> np.ndarray:
-            values = features.of_windows(windows, arrays, self.merge)
+            values = self.features(windows, arrays)
             if self.precision == "int8":
                 return features.feature_codes(values, *scaling)
             return scaled(values, *scaling, self.dtype)

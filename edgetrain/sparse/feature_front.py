@@ -1,17 +1,17 @@
 """Choosing the features of a window and their scaling, and computing them for the trainer."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 
 from edgetrain.data.dataset import Dataset
-from edgetrain.errors import DataError
+from edgetrain.errors import DataError, OptionError
 from edgetrain.model.model import Model
 from edgetrain.model.schema import MAX_WIDTH, Schema
 from edgetrain.model.sparse_spec import SparseSpec
-from edgetrain.ops import features
+from edgetrain.ops import features, spectrum
 from edgetrain.ops.feature_names import KINDS_PER_CHANNEL, Features, feature_numbers
 from edgetrain.ops.op import Arrays, Precision
 
@@ -28,7 +28,7 @@ class FeatureFront(NamedTuple):
         """With each window's features in its place, as a plain row."""
         schema, width = data.schema, len(self.arrays["input.column"])
         x = data.x.mapped(
-            np.float32, width, lambda x: features.of_windows(x, self.arrays, self.features.merge)
+            np.float32, width, lambda x: spectrum.of_windows(x, self.arrays, self.features)
         )
         plain = Schema(schema.task, width, targets=schema.targets, classes=schema.classes)
         return replace(data, schema=plain, x=x)
@@ -51,19 +51,32 @@ def choices(
     """One for each number of samples that can be added up into one, to save RAM. The first is
     the least that leaves a small network room in `ram`."""
     assert schema.window
-    if schema.channels * KINDS_PER_CHANNEL > MAX_WIDTH:
-        raise DataError(f"windows can have {MAX_WIDTH // KINDS_PER_CHANNEL} channels; give fewer")
-    length, numbers = schema.window.length, feature_numbers(schema.channels, groups)
-    network_bytes = 2 * (len(numbers) + 16) * np.dtype(precision).itemsize
-    room = math.inf if ram is None else ram - network_bytes
+    length, has_spectrum = schema.window.length, "spectrum" in groups
+    if has_spectrum and length < _LEAST_STORED:
+        raise OptionError(f"a spectrum needs {_LEAST_STORED} samples; give a longer --window")
+
+    def kind_of(merge: int) -> Features:
+        return spectrum.usual_spectrum(length // merge, merge) if has_spectrum else Features(merge)
+
+    if schema.channels > (most := MAX_WIDTH // (KINDS_PER_CHANNEL + kind_of(1).bands)):
+        raise DataError(f"windows can have {most} channels; give fewer")
+
+    def numbers_of(merge: int) -> list[int]:
+        return feature_numbers(schema.channels, groups, kind_of(merge).bands)
+
+    def bytes_of(merge: int) -> int:
+        network = 2 * (len(numbers_of(merge)) + 16) * np.dtype(precision).itemsize
+        _, frame, bands = astuple(kind_of(merge))
+        return 2 * schema.channels * (length // merge) + 2 * frame + 4 * bands + network
+
     merges = [n for n in range(1, max(1, length // _LEAST_STORED) + 1) if not schema.window.hop % n]
     low, high = np.array(schema.ranges)[:, :2].T
     half_range = _SAMPLE_HEADROOM * np.where(high - low > 1e-30, high - low, 2) / 2
 
     def front(merge: int) -> FeatureFront:
         scaling = np.array([(low + high) / 2, features.SAMPLE_MAX // merge / half_range], "f4")
-        arrays = (*scaling, np.array(numbers, np.uint16))
-        return FeatureFront(Features(merge), dict(zip(_ARRAYS, arrays, strict=True)))
+        arrays = (*scaling, np.array(numbers_of(merge), np.uint16))
+        return FeatureFront(kind_of(merge), dict(zip(_ARRAYS, arrays, strict=True)))
 
-    fitting = [n for n in merges if 2 * schema.channels * (length // n) <= room]
+    fitting = [n for n in merges if ram is None or bytes_of(n) <= ram]
     return list(map(front, fitting or merges[-1:]))

@@ -159,10 +159,6 @@ int32_t et_feature(const et_window *window, uint16_t number)
 void et_int8_features(const et_window *window, const et_inputs *inputs, uint8_t *values)
 {
     for (size_t n = 0; n < inputs->reads; n++) {
-        const int32_t feature = et_feature(window, ET_U16(inputs->column + 2 * n));
-        const int32_t offset = ET_READ(int32_t, dword, inputs->offset + 4 * n);
-        const uint32_t above = feature > offset ? (uint32_t)feature - (uint32_t)offset : 0;
-        const uint64_t scaled = (uint64_t)above * ET_READ(uint32_t, dword, inputs->scale + 4 * n);
-        values[n] = scaled >= UINT32_C(255) << 24 ? 255 : (uint8_t)(((uint32_t)scaled + 0x800000) >> 24);
+        values[n] = et_feature_code(inputs, n, et_feature(window, ET_U16(inputs->column + 2 * n)));
     }
 }

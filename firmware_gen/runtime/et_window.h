@@ -27,7 +27,16 @@ int et_window_put(const et_window *window, size_t channel, int16_t code);
 /* Feature `number` (channel * 32 + kind) of the window that was just completed. */
 int32_t et_feature(const et_window *window, uint16_t number);
 
-/* The first layer's codes. Here an input's offset is an int32, and its scale in units of 2^-24. */
+/* Input `n` of the first layer. Here its offset is an int32, and its scale in units of 2^-24. */
+static inline uint8_t et_feature_code(const et_inputs *inputs, size_t n, int32_t feature)
+{
+    const int32_t offset = ET_READ(int32_t, dword, inputs->offset + 4 * n);
+    const uint32_t above = feature > offset ? (uint32_t)feature - (uint32_t)offset : 0;
+    const uint64_t scaled = (uint64_t)above * ET_READ(uint32_t, dword, inputs->scale + 4 * n);
+    return scaled >= (uint32_t)255 << 24 ? 255 : (uint8_t)(((uint32_t)scaled + 0x800000) >> 24);
+}
+
+/* All of those inputs. */
 void et_int8_features(const et_window *window, const et_inputs *inputs, uint8_t *values);
 
 /* et_window_float.c. A sample's code is (value - offset) * scale, per channel. A value that is

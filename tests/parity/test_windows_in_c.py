@@ -22,9 +22,10 @@ from firmware_gen.fit import predict_sizes
 from firmware_gen.project import ELF, built
 from firmware_gen.running.verify import verify_built
 from firmware_gen.writing.export import export_c
-from tests.chips import MICROCONTROLLERS, link_with_driver, ready_board, run
+from tests.chips import INSTRUCTION_SETS, MICROCONTROLLERS, link_with_driver, ready_board, run
 
 STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror")
+PLAIN = tuple(name for name in GROUPS if name != "spectrum")
 
 
 def signal(samples, channels, seed):
@@ -38,11 +39,11 @@ def windows_of(samples, window):
     return np.array([samples[start : start + window.length].ravel() for start in starts])
 
 
-def windowed_model(window, channels, task, precision, ram=None):
+def windowed_model(window, channels, task, precision, ram=None, groups=PLAIN):
     x = windows_of(signal(window.length + 59 * window.hop, channels, 0), window)
     rows = from_arrays(x, np.arange(60) % 3 if task == "classify" else None, task)
     data = Dataset(replace(rows.schema, window=window), rows.x, rows.y)
-    options = SparseOptions(hidden=(4,), epochs=3, precision=precision, features=tuple(GROUPS))
+    options = SparseOptions(hidden=(4,), epochs=3, precision=precision, features=groups)
     return train(data, options, Limits(ram=ram)).model
 
 
@@ -84,6 +85,15 @@ def test_merged_samples(tmp_path, window):
     assert_pushing_gives_pythons_outputs(model, tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("window", "precision"),
+    [(Window(16, 9), "int8"), (Window(100, 37), "float32"), (Window(1500, 400), "int8")],
+)
+def test_a_spectrum(tmp_path, window, precision):
+    model = windowed_model(window, 2, "anomaly", precision, groups=("mean", "spectrum"))
+    assert_pushing_gives_pythons_outputs(model, tmp_path)
+
+
 def test_a_sample_that_is_not_finite_starts_the_window_afresh(tmp_path):
     model, samples = windowed_model(Window(20, 20), 2, "classify", "int8"), signal(28, 2, 1)
     samples[7, 1] = np.nan
@@ -113,12 +123,14 @@ def test_the_integer_entry_point_links_no_floating_point(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "precision"),
-    [(name, "int8") for name in MICROCONTROLLERS]
-    + [(name, "float32") for name in ("arduino-mega", "microbit", "hifive1")],
+    ("name", "precision", "groups"),
+    [(name, "int8", PLAIN) for name in MICROCONTROLLERS]
+    + [(name, "float32", PLAIN) for name in ("arduino-mega", "microbit", "hifive1")]
+    + [(name, "int8", ("mean", "spectrum")) for name in INSTRUCTION_SETS],
 )
-def test_on_every_board_within_the_predicted_sizes(name, precision):
-    board, model = ready_board(name), windowed_model(Window(40, 20), 2, "anomaly", precision)
+def test_on_every_board_within_the_predicted_sizes(name, precision, groups):
+    board = ready_board(name)
+    model = windowed_model(Window(40, 20), 2, "anomaly", precision, groups=groups)
     windows = windows_of(signal(100, 2, 1), model.spec.schema.window)
     with built(model, board) as firmware:
         linked, result = read_elf(firmware / ELF), verify_built(model, [windows], board, firmware)
