@@ -29,7 +29,7 @@ def as_format_1(spec: Spec) -> Any | None:
         spec.head not in _HEADS or fields["schema"].keys() - _SCHEMA
     ):
         return None
-    if spec.features:
+    if isinstance(spec, SparseSpec) and spec.features:
         if spec.features.frame or spec.features.bands:
             return None
         fields["features"] = {"merge": spec.features.merge}
