@@ -27,6 +27,7 @@ kernel-tests:
 
 test-all: test
 	@scripts/setup.sh all
+	scripts/setup-heavy.sh
 	$(PYTEST) -m heavy
 	scripts/test-debian13.sh
 	scripts/test-versions.sh

@@ -34,10 +34,8 @@ from edgetrain.training.result import TrainingResult
 from edgetrain.training.runner import Runner
 from edgetrain.training.supervisor import Oversight
 from firmware_gen.board import Board
-from firmware_gen.fit import board_limits, with_learning
+from firmware_gen.fit import MOST_LAYERS_CHOSEN, board_limits, with_learning
 from firmware_gen.writing import onn, sparse
-
-_MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when no hidden layers are given
 
 # The trainers are imported where they are called: only they need numba, which is slow to load.
 
@@ -71,7 +69,7 @@ def train(
         require_sparse(init)
         require_same_inputs(init.spec.schema, data.schema)
     if board:
-        layers = _MOST_LAYERS_CHOSEN if options.hidden is None else len(options.hidden) + 1
+        layers = MOST_LAYERS_CHOSEN if options.hidden is None else len(options.hidden) + 1
         schema = data.schema
         if learning and schema.classes:
             schema = replace(schema, classes=schema.classes + learning.spare)

@@ -99,9 +99,9 @@ def _renode_command(platform: Path, image: str, scratch: Path) -> list[str]:
 
 
 def _renode_port(process: subprocess.Popen, scratch: Path) -> str:
-    """Renode makes a pseudo-terminal of its own, and its script ends by printing a word."""
+    """Renode makes a pseudo-terminal of its own, before the script starts the machine."""
     deadline = time.monotonic() + _RENODE_SECONDS
-    while "edgetrain: running" not in (said := (scratch / "log").read_text("utf-8", "replace")):
+    while "Starting emulation" not in (said := (scratch / "log").read_text("utf-8", "replace")):
         if process.poll() is not None or "error" in said.lower() or time.monotonic() > deadline:
             raise EdgetrainError(f"renode did not start: {telling_line(said)}; check its platform")
         time.sleep(0.05)

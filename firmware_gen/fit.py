@@ -12,6 +12,8 @@ from edgetrain.model.sparse_spec import SparseSpec
 from firmware_gen.board import Board
 from firmware_gen.writing.families import family_of
 
+MOST_LAYERS_CHOSEN = 4  # by a method or a preset, when no hidden layers are given
+
 # The most on any board, with the compilers of Debian 12 or 13. The code includes messages and
 # storage, and the stack an interrupt at the deepest call.
 _LEARNING_CODE = 15_616

@@ -77,4 +77,4 @@ def render(template: str, **values: Any) -> str:
 
 def shipped(folder: str, *names: str) -> dict[str, str]:
     """Hand-written files, by name."""
-    return {name: (PACKAGE / folder / name).read_text() for name in names}
+    return {name: (PACKAGE / folder / name).read_text("utf-8") for name in names}

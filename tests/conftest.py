@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from edgetrain.cli.main import run
+from tests.heavy_tools import heavy_tools  # noqa: F401
 
 settings.register_profile(
     "seeded",

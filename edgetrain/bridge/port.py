@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from edgetrain.bridge import usb
+from edgetrain.bridge.socket_line import SocketLine
 from edgetrain.errors import EdgetrainError
 
 BAUD = 115_200
@@ -22,7 +23,7 @@ try:
     _FAILURES: tuple[type[Exception], ...] = (OSError, termios.error)
 except ImportError:
     _FAILURES = (OSError,)  # pyserial's own are OSErrors
-_OPENING_FAILURES: tuple[type[Exception], ...] = (*_FAILURES, ValueError, OverflowError)
+_OPENING_FAILURES: tuple[type[Exception], ...] = (*_FAILURES, ValueError, OverflowError, ImportError)
 
 # On Windows pyserial keeps only the text of the cause, and a port in use denies access.
 _WINDOWS_CAUSES = {"FileNotFoundError": errno.ENOENT, "PermissionError": errno.EBUSY}
@@ -46,11 +47,13 @@ def _why_not_open(name: str, error: Exception) -> str:
     code = getattr(error, "errno", None)
     if not code and (cause := re.search(r"(\w+Error)\(", str(error))):
         code = _WINDOWS_CAUSES.get(cause[1])
+    if isinstance(error, ImportError):
+        return f"{name} needs the module {error.name}, which this Python lacks; use socket://"
     if code == errno.ENOENT:
         if ports := ", ".join(sorted(port.device for port in comports())):
             return f"there is no port {name}; choose from {ports}"
         return f"there is no port {name}, nor any other; plug the board in with a data cable"
-    if code in (errno.EACCES, errno.EPERM):
+    if code in (errno.EACCES, errno.EPERM) and "://" not in name:
         return (
             f"no permission to open {name}; join the dialout group with "
             "'sudo usermod -aG dialout $USER', and log in again"
@@ -58,6 +61,17 @@ def _why_not_open(name: str, error: Exception) -> str:
     if code in (errno.EBUSY, errno.EAGAIN):
         return f"{name} is busy; close the serial monitor or other program that has it open"
     return f"cannot open {name} as a serial port: {error}; check --port and --baud"
+
+
+def _line(name: str, baud: int) -> Any:
+    if name.startswith("socket://") and "?" not in name:
+        return SocketLine(name, READ_SECONDS, _WRITE_SECONDS)
+    import serial
+
+    to_write = None if "://" in name else _WRITE_SECONDS  # rfc2217:// refuses any limit
+    return serial.serial_for_url(
+        name, baud, timeout=READ_SECONDS, write_timeout=to_write, exclusive=True
+    )
 
 
 class Port:
@@ -77,13 +91,8 @@ class Port:
         self._open((self._usb and usb.present_name(self._usb)) or self.name)
 
     def _open(self, name: str) -> None:
-        import serial
-
-        to_write = None if "://" in name else _WRITE_SECONDS  # rfc2217:// refuses any limit
         try:
-            self._serial = serial.serial_for_url(
-                name, self.baud, timeout=READ_SECONDS, write_timeout=to_write, exclusive=True
-            )
+            self._serial = _line(name, self.baud)
         except _OPENING_FAILURES as error:
             raise BridgeError(_why_not_open(name, error)) from error
         self.name = name
@@ -111,7 +120,7 @@ class Port:
             data = bytearray(self._serial.read(self._serial.in_waiting or 1))
         with suppress(*_FAILURES):  # the next read reports it
             while len(data) < _READ_BYTES and (waiting := self._serial.in_waiting):
-                data += self._serial.read(waiting)  # socket:// admits to one byte at a time
+                data += self._serial.read(waiting)
         return bytes(data)
 
     def write(self, data: bytes) -> None:

@@ -14,7 +14,7 @@ from firmware_gen.footprint import Footprint
 
 
 def page(title: str, summary: dict[str, str], blocks: Sequence[Section | Chart]) -> str:
-    source = Path(__file__).with_name("page.html.j2").read_text()
+    source = Path(__file__).with_name("page.html.j2").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True)
     return template.render(title=title, summary=summary, blocks=blocks, version=__version__)
 

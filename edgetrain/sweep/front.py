@@ -1,5 +1,6 @@
 """The best model for each size."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,14 +16,21 @@ from edgetrain.model.meaning import (
     require_same_outputs,
     require_storable_names,
 )
+from edgetrain.model.sparse_spec import outline
 from edgetrain.outputs import MODEL, check_folder
+from edgetrain.public_rules import a_board
 from edgetrain.scoring.evaluate import evaluate
 from edgetrain.sparse.options import Method, SparseOptions
 from edgetrain.sweep.trials import Trial, run_trials
 from edgetrain.training.runner import Runner
+from firmware_gen.board import Board
+from firmware_gen.fit import MOST_LAYERS_CHOSEN, board_limits
+from firmware_gen.writing.sparse import firmware_extras
 
 DEFAULT_SIZES = (2 << 10, 8 << 10, 32 << 10)
 DEFAULT_METHODS: tuple[Method, ...] = ("dense", "set", "auto")
+
+_log = logging.getLogger(__name__)
 
 
 class Best(NamedTuple):
@@ -38,6 +46,18 @@ class SweepResult:
     front: list[Best]
 
 
+def _within(
+    board: Board, data: Dataset, options: SparseOptions, limits: Limits, sizes: Sequence[int]
+) -> tuple[Limits, list[int]]:
+    """The limits that `train` would take from the board. No size exceeds its flash."""
+    layers = MOST_LAYERS_CHOSEN if options.hidden is None else len(options.hidden) + 1
+    limits = board_limits(board, limits, firmware_extras(outline(data.schema, layers)))
+    room = limits.flash or max(sizes)
+    if room < max(sizes):
+        _log.info("%s has room for %s B, so that is the largest size.", board.name, f"{room:,}")
+    return limits, [min(size, room) for size in sizes]
+
+
 _a_dataset = arguments.instance_of(Dataset, "a Dataset, such as prepare(...).train")
 
 
@@ -51,6 +71,7 @@ _a_dataset = arguments.instance_of(Dataset, "a Dataset, such as prepare(...).tra
     options=arguments.options_of(SparseOptions),
     limits=arguments.options_of(Limits),
     runner=arguments.options_of(Runner),
+    board=a_board,
 )
 def run_sweep(
     data: Dataset,
@@ -63,6 +84,7 @@ def run_sweep(
     options: SparseOptions | None = None,
     limits: Limits | None = None,
     runner: Runner | None = None,
+    board: Board | None = None,
 ) -> SweepResult:
     """Chooses on a part of `data`; only the chosen models ever see `test`."""
     if not sizes or not methods or None in sizes:
@@ -71,10 +93,12 @@ def run_sweep(
     if test:
         require_same_inputs(data.schema, test.schema)
         require_same_outputs(data.schema, test.schema)
-    folder = Path(folder)
+    folder, options, limits = Path(folder), options or SparseOptions(), limits or Limits()
+    if board:
+        limits, sizes = _within(board, data, options, limits, sizes)
     paths = {limit: folder / f"best-{limit}.safetensors" for limit in sorted(set(sizes))}
     check_folder(folder, [(path, MODEL) for path in paths.values()])
-    given = options or SparseOptions(), limits or Limits(), runner or Runner()
+    given = options, limits, runner or Runner()
     trials, front = run_trials(data, folder / "trials", sizes, methods, seeds, *given), []
     for limit, path in paths.items():
         fitting = (trial for trial in trials if trial.path and trial.flash_bytes <= limit)

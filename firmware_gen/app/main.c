@@ -23,10 +23,12 @@ __attribute__((weak)) void port_pause_ticks(void)
 {
 }
 
+#ifndef ARDUINO /* whose link-time optimiser drops a function that has a weak twin */
 __attribute__((weak)) uint8_t port_interrupt_stack(void)
 {
     return 0;
 }
+#endif
 
 #if defined(ARDUINO) && !defined(__AVR__)
 /* The core's scheduler owns the stack, and does not say where it ends. 0 means not measured. */

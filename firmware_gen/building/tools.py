@@ -26,7 +26,7 @@ def require_tool(tool: str, packages: str) -> None:
 def telling_line(output: str) -> str:
     """The line of a tool's output that is likeliest to name the cause."""
     lines = output.strip().splitlines() or ["it said nothing"]
-    signs = ("error", "undefined", "overflow", "cannot", "can't")
+    signs = ("error", "undefined", "overflow", "discarded", "cannot", "can't")
     return next((line for line in lines if any(sign in line.lower() for sign in signs)), lines[-1])
 
 

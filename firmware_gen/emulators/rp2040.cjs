@@ -26,7 +26,8 @@ if (crc >>> 0 !== rp2040.readUint32(FLASH + 252) >>> 0) {
   process.exit(1);
 }
 rp2040.flash.subarray(0, 256).forEach((byte, n) => rp2040.writeUint8(SECOND_STAGE + n, byte));
-rp2040.core.PC = SECOND_STAGE;
+rp2040.core.PC = rp2040.core.SP = SECOND_STAGE;
+rp2040.core.LR = 0; // tells it to enter the program rather than return
 
 // The ROM's look-up is asked for a function by two letters, and here returns a place for each.
 const ROM_END = 0x4000;

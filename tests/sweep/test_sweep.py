@@ -28,6 +28,16 @@ def test_the_front_holds_the_best_trial_that_fits_each_size(cli):
     assert "image/svg" in Path("out/front.html").read_text()
 
 
+def test_a_board_bounds_every_size(cli):
+    small = "overhead = { flash = 1000, ram = 100, stack = 100 }"
+    Path("my.toml").write_text(f'cpu = "AVR"\nflash = 3500\nram = 400\n{small}')
+    sweep = (*SWEEP, "--flash", "1KiB,8KiB,9KiB", "--seeds", 1, "--jobs", 1, "-o", "out")
+    small, large = cli.json(*sweep, "--board", "my.toml")["front"]
+    assert "my has room for" in cli.stderr
+    assert small["flash_bytes"] <= 1024 < large["flash_bytes"]
+    assert cli.json("footprint", large["path"], "--board", "my.toml")["fits"]
+
+
 def test_a_second_run_does_only_what_is_missing(cli):
     cli(*SWEEP, "-o", "out", "--jobs", 1)
     whole = models_in("out")

@@ -1,13 +1,19 @@
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from edgetrain.cli import options
+from edgetrain.cli.board_option import board_option
 from edgetrain.cli.sparse_options import chosen_options, training_options
 from edgetrain.errors import OptionError
 from edgetrain.sparse.options import Method
 from edgetrain.units import parse_size
+
+if TYPE_CHECKING:
+    from firmware_gen.board import Board
 
 
 def _methods(text: str) -> tuple[str, ...]:
@@ -33,6 +39,7 @@ def _methods(text: str) -> tuple[str, ...]:
     "--seeds", type=click.IntRange(1, 1000), metavar="N", help="Runs of each. Default: 2."
 )
 @options.runner_options("Default: one for each core.", None)
+@board_option("Keeps every model within what this board leaves.", required=False)
 @options.budget_option
 @options.ram_option
 @options.training_data_options
@@ -41,6 +48,7 @@ def _methods(text: str) -> tuple[str, ...]:
 def command(
     data: str,
     output: Path,
+    board: Board | None,
     budget: int | None,
     ram: int | None,
     jobs: int | None,
@@ -71,7 +79,7 @@ def command(
     warn_before_training(rows.train, rows.test, bool(chosen.class_weights))
     limits, runner = Limits(budget, ram=ram), Runner(jobs, scheduler)
     result = run_sweep(
-        rows.train, output, rows.test, **grid, options=chosen, limits=limits, runner=runner
+        rows.train, output, rows.test, **grid, options=chosen, limits=limits, runner=runner, board=board
     )
     write_file(output / "front.html", sweep_page(result, rows.train.schema.task))
     if as_json:
