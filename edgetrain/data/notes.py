@@ -27,7 +27,7 @@ class Place(NamedTuple):
     unit: str = "line"
 
     def __str__(self) -> str:
-        if self.unit == "picture":
+        if self.unit in ("picture", "sound"):
             return self.file
         if self.line == self.last_line:
             return f"{self.file}, {self.unit} {self.line}"

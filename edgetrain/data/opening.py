@@ -17,8 +17,9 @@ from edgetrain.errors import DataError
 _TEXT = (".csv", ".tsv", ".txt", ".dat", ".log", ".jsonl", ".ndjson", ".gz", ".json")
 _SIGNATURES = {b"PK\3\4": ".zip", b"\x93NUMPY": ".npy", b"MATLAB": ".mat", b"PAR1": ".parquet"}
 _SIGNATURES |= {b"\x89PNG": ".png", b"\xff\xd8\xff\xe0": ".jpg", b"\xff\xd8\xff\xe1": ".jpg"}
+_SIGNATURES |= {b"RIFF": ".wav", b"fLaC": ".flac", b"OggS": ".ogg"}
 _BINARY = (*_SIGNATURES.values(), ".npz", ".cbor", ".xlsx", ".xls", ".ods", ".jpeg")
-_BINARY += (".bmp", ".tif", ".tiff", ".pgm", ".ppm")
+_BINARY += (".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".oga", ".opus", ".mp3")
 
 
 def readable(name: object) -> str:

@@ -1,6 +1,6 @@
 """Choosing the reader for a source, and for the test part that it may bring along."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -20,6 +20,7 @@ from edgetrain.data.recordings.formats import bundle_rows, reader_for
 from edgetrain.data.recordings.reader import recording_rows
 from edgetrain.data.request import Request
 from edgetrain.data.rows import Rows, as_takes
+from edgetrain.data.sounds.clips import Sounds, holds_sounds, is_sound_file, sound_parts
 from edgetrain.data.tables.columns import Target
 from edgetrain.data.tables.reader import table_rows
 from edgetrain.errors import DataError, OptionError
@@ -59,7 +60,7 @@ def _files(name: str, found: list[Recording], is_folder: bool, request: Request)
     return table_rows(file, request, target)
 
 
-def find_parts(file: File, request: Request) -> list[Part]:
+def find_parts(file: File, request: Request) -> Sequence[Part | Sounds]:
     """The part to train on, then the part to test on if the two differ."""
     path = file.path
     is_folder = bool(path and path.is_dir())
@@ -78,8 +79,12 @@ def find_parts(file: File, request: Request) -> list[Part]:
         return [partial(_bundle, path) if is_bundle else partial(_arrays, path, ())]
     if file.suffix in SUFFIXES and not is_folder:
         return picture_parts(file, {PurePosixPath(file.name): file}, request)
+    if is_sound_file(file.name) and not is_folder:
+        return sound_parts(file, {PurePosixPath(file.name): file}, request)
     if is_folder or file.suffix == ".zip":
         files = contents(file)
+        if holds_sounds(files, count_recordings(files)):
+            return sound_parts(file, files, request)
         if holds_pictures(files, count_recordings(files)):
             return picture_parts(file, files, request)
         found = find_recordings(file, files, request)

@@ -19,6 +19,8 @@ from edgetrain.data.ranges import note_other_units
 from edgetrain.data.recordings.cutting import cut_for_model, cut_to_train
 from edgetrain.data.recordings.forecasts import forecast_samples
 from edgetrain.data.request import Request
+from edgetrain.data.sounds.clips import Sounds
+from edgetrain.data.sounds.cutting import sound_windows
 from edgetrain.data.strays import note_strays
 from edgetrain.data.tables.columns import listed
 from edgetrain.model.schema import Schema, Task
@@ -51,7 +53,9 @@ def _noted(data: Dataset, request: Request) -> Dataset:
     return replace(data, notes=tuple(request.notes))
 
 
-def _read_to_train(part: Part, request: Request, label: str | None) -> Dataset:
+def _read_to_train(part: Part | Sounds, request: Request, label: str | None) -> Dataset:
+    if isinstance(part, Sounds):
+        return _noted(sound_windows(part, request, None), request)
     found = gather(shaped(part, request), request)
     if request.options.ahead:
         samples = forecast_samples(found, label)
@@ -69,13 +73,15 @@ def _read_to_train(part: Part, request: Request, label: str | None) -> Dataset:
 
 
 def _read_for_model(
-    part: Part,
+    part: Part | Sounds,
     request: Request,
     schema: Schema,
     targets: bool,
     to_train: bool = False,
     adapt: Adapt | None = None,
 ) -> Dataset:
+    if isinstance(part, Sounds):
+        return _noted(sound_windows(part, request, schema, adapt), request)
     task = request.options.task
     if adapt and not schema.columns:  # the data names them
         request = replace(request, schema=schema if schema.shape else None)

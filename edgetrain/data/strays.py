@@ -130,6 +130,8 @@ def note_strays(samples: Dataset, request: Request) -> None:
 
 def without_strays(data: Dataset, keep: tuple[str, ...] = ()) -> Dataset:
     """For training: stray inputs are limited, and rows with a stray target are left out."""
+    if data.schema.is_sound:  # its peaks are far from its bulk by nature
+        return data
     windows = data.windows
     inputs, targets = _names(windows.samples if windows else data)
     if fences := _fences(data.x, inputs, keep):

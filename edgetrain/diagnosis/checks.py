@@ -42,9 +42,10 @@ def _facts(data: Data) -> dict[str, Any]:
 def _of_values(rows: Dataset, keep: tuple[str, ...]) -> Iterator[Finding]:
     notes = (note for note in rows.notes if note.is_warning and note.kind != "outlier")
     yield from (Finding(note.kind, note.where, note.message) for note in notes)
-    yield from channels.outliers(rows, keep)
-    yield from first_few(channels.stuck(rows))
-    yield from first_few(channels.clipped(rows))
+    if not rows.schema.is_sound:  # whose peaks and pauses are no faults
+        yield from channels.outliers(rows, keep)
+        yield from first_few(channels.stuck(rows))
+        yield from first_few(channels.clipped(rows))
     yield from repeats.duplicates(rows)
 
 
@@ -79,7 +80,8 @@ def warn_before_training(
         checks.append(leaks.alike_neighbours(train))
     if not balanced:
         checks.append(rare_classes(train))
-    if train.windows:  # in a table, a constant or capped column is common and does no harm
+    if train.windows and not train.schema.is_sound:
+        # in a table, a constant or capped column is common and does no harm
         checks += [channels.constant(train), channels.stuck(train), channels.clipped(train)]
     findings = [finding for check in checks for finding in first_few(check, _MOST_WARNINGS)]
     for finding in findings:

@@ -70,6 +70,7 @@ class Schema(
     ranges: tuple[Range, ...] = ()
     forecast: Forecast | None = None
     shape: tuple[int, ...] = ()  # (height, width, channels), if a row is a picture
+    is_sound: bool = False  # one channel of int16 values, which sound files are brought to
 
     def __post_init__(self) -> None:
         if not 0 < self.inputs <= MAX_WIDTH or self.inputs % (
@@ -93,6 +94,9 @@ class Schema(
             or self.window
         ):
             raise ValueError("the shape does not suit the inputs")
+
+        if self.is_sound and (self.channels != 1 or (self.window and not self.window.rate)):
+            raise ValueError("sound has one channel and a rate")
 
     @property
     def is_picture(self) -> bool:

@@ -2,8 +2,9 @@
 
 from edgetrain.ops.conv import Conv
 from edgetrain.ops.global_mean import GlobalMean
+from edgetrain.ops.mel import Mel
 from edgetrain.ops.pool import Pool
 from edgetrain.ops.samples import Samples
 
-FrontOp = Samples
+FrontOp = Samples | Mel
 BodyOp = Conv | GlobalMean | Pool

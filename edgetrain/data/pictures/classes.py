@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgetrain.data.class_folders import Labelled, labelled_parts
 from edgetrain.data.labels import is_normal
 from edgetrain.data.notes import Origin
 from edgetrain.data.opening import File
@@ -25,12 +26,8 @@ _SMALL = 64 * 64  # pixels; pictures up to this keep their size
 _USUAL = 32  # pixels on the shorter side of the others
 _WIDEST = 1.5  # of the longer side to the shorter
 _DARK = 4096  # a 16-bit picture below this has 16 shades at most
-_PARTS = {"train": r"train(ing)?", "test": r"test(ing)?", "validation": r"val(id|idation)?"}
 
 
-class _Labelled(NamedTuple):
-    file: File
-    label: str
 
 
 def _is_picture(path: PurePosixPath) -> bool:
@@ -45,42 +42,9 @@ def holds_pictures(files: Mapping[PurePosixPath, File], tables: int) -> bool:
     return len(pictures) > len(files) / 10
 
 
-def _part_named(folder: str) -> str | None:
-    named = (k for k, v in _PARTS.items() if re.fullmatch(rf"(.*[-_ ])?{v}([-_ ]?set)?", folder))
-    return next(named, None)
-
-
-def _parts(paths: Sequence[PurePosixPath]) -> tuple[list[str], list[tuple[str, ...]]]:
-    """Each picture's part and its other folders. A folder `train` alone may be about railways."""
-    folders = [path.parent.parts for path in paths]
-    for depth in range(max(map(len, folders))):
-        named = {
-            each[depth]: _part_named(each[depth].lower()) for each in {*folders} if each[depth:]
-        }
-        if "train" in named.values() and {"test", "validation"} & {*named.values()}:
-            parts = [(named[each[depth]] if each[depth:] else None) or "" for each in folders]
-            return parts, [each[:depth] + each[depth + 1 :] for each in folders]
-    return ["train"] * len(paths), folders
-
-
-def _labels(
-    paths: Sequence[PurePosixPath], folders: Sequence[tuple[str, ...]], source: str
-) -> list[str]:
-    """The first folder in which they differ, else how names such as cat.12.jpg start, else the
-    one folder. Empty for a picture that lies beside the classes' folders."""
-    for depth in range(max(map(len, folders))):
-        names = [each[depth] if each[depth:] else "" for each in folders]
-        if len({*names} - {""}) > 1:
-            return names
-    starts = [re.split(r"\.|[-_ (]*\d", path.name)[0] for path in paths]
-    if all(starts) and 1 < len({*starts}) <= len(starts) / 2:
-        return starts
-    return [each[-1] if each else source for each in folders]
-
-
-def _usual_shape(pictures: Sequence[_Labelled]) -> tuple[int, int, int]:
+def _usual_shape(pictures: Sequence[Labelled]) -> tuple[int, int, int]:
     shapes = []
-    for file, _ in pictures[:: -(-len(pictures) // _SURVEYED)]:
+    for file, *_ in pictures[:: -(-len(pictures) // _SURVEYED)]:
         with suppress(DataError):  # it is named when its turn comes
             shapes.append(decode(file.place, file.open, on_white=True).shape)
     sizes = Counter(shape[:2] for shape in shapes or [(_USUAL, _USUAL)])
@@ -93,10 +57,10 @@ def _usual_shape(pictures: Sequence[_Labelled]) -> tuple[int, int, int]:
 
 
 def _blocks(
-    pictures: Sequence[_Labelled], shape: tuple[int, ...], targets: bool, request: Request
+    pictures: Sequence[Labelled], shape: tuple[int, ...], targets: bool, request: Request
 ) -> Iterator[Block]:
     deep_peak = 0
-    for file, label in pictures:
+    for file, label, _ in pictures:
         try:
             pixels = decode(file.place, file.open, on_white=True)
         except DataError as error:
@@ -117,7 +81,7 @@ def _blocks(
         request.warn("units", pictures[0].file, message)
 
 
-def _rows(name: str, pictures: Sequence[_Labelled], request: Request) -> Rows:
+def _rows(name: str, pictures: Sequence[Labelled], request: Request) -> Rows:
     options, schema = request.options, request.schema
     for flag in ("ignore", "group", "window", "hop", "ahead", "channels", "rate", "shape"):
         if getattr(options, flag):
@@ -150,16 +114,5 @@ def picture_parts(
 ) -> list[Callable[[Request], Rows]]:
     """The pictures to train on, and any to test on."""
     paths = [path for path in files if _is_picture(path)]
-    parts, folders = _parts(paths)
-    used = ("train", "test" if "test" in parts else "validation")
-    kept = [n for n, part in enumerate(parts) if part in used]
-    if passed := sorted(files.keys() - {paths[n] for n in kept}):
-        message = f"Passed over {len(passed):,} files, such as {passed[0]}."
-        request.tell("passed-over", source, message)
-    around = source.path.resolve() if source.path else PurePosixPath(source.name)
-    own = around.parent.name if source.suffix in SUFFIXES else around.name.removesuffix(".zip")
-    labels = _labels([paths[n] for n in kept], [folders[n] for n in kept], own)
-    found: dict[str, list[_Labelled]] = {part: [] for part in used}
-    for n, label in zip(kept, labels, strict=True):
-        found[parts[n]].append(_Labelled(files[paths[n]], label))
-    return [partial(_rows, source.place, part) for part in found.values() if part]
+    parts = labelled_parts(source, files, paths, request)
+    return [partial(_rows, source.place, part) for part in parts]

@@ -1,0 +1,1 @@
+"""Reading sound files by class, and cutting them into windows."""

@@ -1,0 +1,1 @@
+"""What training does for sound: its front, its designs and its augmentation."""

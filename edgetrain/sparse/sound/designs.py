@@ -1,0 +1,16 @@
+"""Convolutions along time for sound. The mel bands are their channels."""
+
+from edgetrain.sparse.body.designs import Design, Stack
+
+
+def _separable(stack: Stack, width: float) -> None:
+    stack.conv(width, 3)
+    while stack.side > 64:
+        stack.separable(width, 7, stride=2)
+    stack.separable(1.4 * width, 7, stride=1 + (stack.side > 12))
+    stack.separable(1.4 * width, 7, stride=1 + (stack.side > 12))
+    stack.separable(2 * width, 7)
+    stack.mean()
+
+
+SOUND_DESIGNS = (Design("separable", _separable),)
