@@ -5,8 +5,7 @@ from typing import Any
 import click
 
 from edgetrain.cli.options import COUNTS, DURATION, NAMES, PATH, Decorator, stacked
-from edgetrain.ops.feature_names import GROUPS
-from edgetrain.sparse.options import CHOICES, SparseOptions
+from edgetrain.sparse.options import CHOICES, FEATURES, SparseOptions
 
 
 def _choice(flag: str, text: str) -> Decorator:
@@ -48,7 +47,10 @@ training_options = stacked(
     _number("--p", float, "Chance that sf2sw and sw2sw move a link. Default: 0.02."),
     _number("--rewire-every", int, "Steps between rewirings; 0 for once an epoch."),
     _choice("--regrow", "What a new weight starts at. Default: zero."),
-    click.option("--features", type=NAMES, help=f"Of each window; any of {','.join(GROUPS)}."),
+    click.option("--features", type=NAMES, help=f"Of each window; any of {','.join(FEATURES)}."),
+    click.option(
+        "--mix", metavar="NOISE", help="Recordings of your background, to mix into sounds."
+    ),
     _number("--false-alarms", float, "Share of normal data to flag. Default: 0.01."),
     _number("--seed", int, "Default: 0."),
     _number("--threads", int, "Cores to share each batch among. Default: 1."),

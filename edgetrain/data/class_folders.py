@@ -51,7 +51,10 @@ def _labels(
 
 
 def labelled_parts(
-    source: File, files: Mapping[PurePosixPath, File], paths: Sequence[PurePosixPath], request: Request
+    source: File,
+    files: Mapping[PurePosixPath, File],
+    paths: Sequence[PurePosixPath],
+    request: Request,
 ) -> list[list[Labelled]]:
     """Of the files at `paths`, those to train on, and any to test on."""
     parts, folders = _parts(paths)

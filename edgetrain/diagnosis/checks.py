@@ -81,7 +81,7 @@ def warn_before_training(
     if not balanced:
         checks.append(rare_classes(train))
     if train.windows and not train.schema.is_sound:
-        # in a table, a constant or capped column is common and does no harm
+        # In a table, a constant or capped column is common and does no harm.
         checks += [channels.constant(train), channels.stuck(train), channels.clipped(train)]
     findings = [finding for check in checks for finding in first_few(check, _MOST_WARNINGS)]
     for finding in findings:

@@ -24,6 +24,7 @@ from edgetrain.sparse.body.fronts import MapFront, map_fronts
 from edgetrain.sparse.feature_front import FeatureFront
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.scaling import Scaling, fit_scaling, widened
+from edgetrain.sparse.sound.front import mel_front, takes_mel
 from edgetrain.sparse.start import Start, check_suits, start_from
 
 _MOST_RANGES = 1000  # channels whose ranges a model keeps, to notice data in other units
@@ -72,9 +73,10 @@ def body_deployments(data: Dataset, options: SparseOptions, limits: Limits) -> I
     """As `deployments`, for a network with a body. None if the data does not suit one."""
     if HEADS[USUAL_HEADS[data.schema.task]].copies_inputs:
         return
-    if options.features or options.false_alarms or options.preset:
+    is_mel = takes_mel(data.schema, options)
+    if (options.features and not is_mel) or options.false_alarms or options.preset:
         raise OptionError("--body conv takes no --features, --false-alarms or --preset; drop one")
-    for front in map_fronts(data, limits.ram):
+    for front in [mel_front(data.schema, options)] if is_mel else map_fronts(data, limits.ram):
         rows, schema = front.of(data), _with_ranges(data)
         precision, scaling = _precision(options, limits), front.scaling(rows)
         yield Deployment(schema, precision, None, None, rows, scaling, None, front)
@@ -102,6 +104,7 @@ def deployments(
         fronts = [feature_front.kept_from(init)]
     elif schema.window:
         usual = autoencoder.FEATURES if copier else feature_front.usual_groups(data)
+        usual = ("spectrum",) if schema.is_sound else usual
         fronts = feature_front.choices(schema, options.features or usual, precision, limits.ram)
     for front in fronts:
         rows = front.of(data) if front else data

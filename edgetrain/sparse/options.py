@@ -1,5 +1,6 @@
 """What a user can ask of sparse training. Whatever is left as None is chosen for them."""
 
+from pathlib import PurePath
 from typing import Any, Literal, get_args
 
 import msgspec
@@ -18,6 +19,7 @@ Loss = Literal["cross-entropy", "squared"]
 RateSchedule = Literal["cosine", "constant"]
 
 EVERY_EPOCH = 0
+FEATURES = (*GROUPS, "mel")
 
 # Fragkou, Koultouki and Katsaros, 2022.
 _PAPER: dict[str, Any] = {
@@ -38,6 +40,11 @@ _PAPER: dict[str, Any] = {
 _PAPER_FOR_MANY_ROWS: dict[str, Any] = {"epochs": 100, "learning_rate": 0.001}
 _PAPER_EPSILON = 20.0
 
+
+def _path(value: Any) -> str:
+    return str(value) if isinstance(value, PurePath) else text(value)
+
+
 _RULES: dict[str, Rule] = {
     "hidden": several(whole(1)),
     "weights": whole(1, 2**31 - 1),
@@ -53,6 +60,7 @@ _RULES: dict[str, Rule] = {
     "p": number(0, 1),
     "rewire_every": whole(0),
     "features": several(text),
+    "mix": _path,
     "false_alarms": number(1e-6, 0.5),
     "threads": whole(1, 64),
     "seed": whole(0),
@@ -108,14 +116,15 @@ class SparseOptions(msgspec.Struct, frozen=True, kw_only=True):
     time_limit: float | None = None
     body: Literal["auto", "none", "conv"] = "auto"
     augment: Literal["auto", "none"] = "auto"
+    mix: str | None = None
 
     def __post_init__(self) -> None:
         check_fields(self, **_RULES, **{name: one_of(*each) for name, each in CHOICES.items()})
         if len(self.hidden or ()) > _MAX_DEPTH:
             raise OptionError(f"--hidden has too many layers; give at most {_MAX_DEPTH}")
-        if unknown := set(self.features or ()) - set(GROUPS):
+        if unknown := set(self.features or ()) - set(FEATURES):
             raise OptionError(
-                f"--features has no {min(unknown)!r}; give some of {','.join(GROUPS)}"
+                f"--features has no {min(unknown)!r}; give some of {','.join(FEATURES)}"
             )
         if self.weights and self.epsilon:
             raise OptionError("--weights and --epsilon both set the weight count; give one")

@@ -7,6 +7,7 @@ import msgspec
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.body.augment import Changes
 from edgetrain.sparse.options import Activation, RateSchedule, Regrowth, ZetaSchedule
+from edgetrain.sparse.sound.augment import SoundChanges
 from edgetrain.training.optimizer import OptimizerName
 
 
@@ -31,4 +32,4 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     regrow: Regrowth = "zero"
     seed: int = 0
     threads: int = 1
-    augment: Changes | None = None  # only with a body
+    augment: Changes | SoundChanges | None = None  # only with a body

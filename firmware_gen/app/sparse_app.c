@@ -4,6 +4,27 @@
 
 static float output[MODEL_OUTPUTS];
 
+#ifdef MODEL_SOUND
+/* Samples go in as a microphone gives them: in blocks of int16. */
+#define SOUND_BLOCK (sizeof(size_t) > 2 ? 32u : 8u)
+
+__attribute__((noinline)) int app_read_inputs(void)
+{
+    app_begin_sample();
+    for (size_t first = 0, count; first < MODEL_INPUTS; first += count) {
+        int16_t samples[SOUND_BLOCK];
+        count = MODEL_INPUTS - first < SOUND_BLOCK ? MODEL_INPUTS - first : SOUND_BLOCK;
+        for (size_t n = 0; n < count; n++) {
+            const float value = app_next_value();
+            samples[n] = value < 32767.0f ? value > -32768.0f ? (int16_t)value : INT16_MIN : INT16_MAX;
+        }
+        app_start();
+        (void)model_set_samples(first, count, samples);
+        app_charge(APP_CONVERSION);
+    }
+    return link_is_abandoned() ? ET_ERROR_INDEX : ET_OK;
+}
+#else
 int app_read_inputs(void)
 {
     int result = ET_OK;
@@ -19,6 +40,7 @@ int app_read_inputs(void)
     }
     return link_is_abandoned() ? ET_ERROR_INDEX : result;
 }
+#endif
 
 static void predict(void)
 {

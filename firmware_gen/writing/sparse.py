@@ -12,6 +12,7 @@ from edgetrain.memory.plan import Extras, MemoryPlan
 from edgetrain.model import chain
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.mel import Mel
 from edgetrain.sparse.inference import Network
 from firmware_gen.text import c_number, c_string, shipped
 from firmware_gen.writing import learning
@@ -57,6 +58,7 @@ def template_values(model: Model[SparseSpec], plan: MemoryPlan, name: str) -> di
         "c": CallWriter(spec.chain, plan, name),
         "front": spec.front_node.op,
         "op_headers": _op_headers(spec),
+        "takes_sound": isinstance(spec.front, Mel),
         "head": head,
         "frozen_ops": len(spec.chain) - len(spec.learnt_nodes) - 1,
         "int8": spec.precision == "int8",

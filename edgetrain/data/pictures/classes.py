@@ -1,12 +1,10 @@
 """Pictures to tell apart: a folder for each class, read as rows of pixels."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +24,6 @@ _SMALL = 64 * 64  # pixels; pictures up to this keep their size
 _USUAL = 32  # pixels on the shorter side of the others
 _WIDEST = 1.5  # of the longer side to the shorter
 _DARK = 4096  # a 16-bit picture below this has 16 shades at most
-
-
 
 
 def _is_picture(path: PurePosixPath) -> bool:

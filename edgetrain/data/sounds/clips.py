@@ -36,7 +36,9 @@ def holds_sounds(files: Mapping[PurePosixPath, File], tables: int) -> bool:
     return sounds > 2 * tables and sounds > len(files) / 10
 
 
-def sound_parts(source: File, files: Mapping[PurePosixPath, File], request: Request) -> list[Sounds]:
+def sound_parts(
+    source: File, files: Mapping[PurePosixPath, File], request: Request
+) -> list[Sounds]:
     paths = [path for path in files if is_sound_file(path.name)]
     return [Sounds(source.place, part) for part in labelled_parts(source, files, paths, request)]
 

@@ -36,7 +36,9 @@ def _chosen_window(found: Survey, request: Request) -> Window:
     options = request.options
     rate = round(options.rate or min(_USUAL_RATE, found.rates.most_common(1)[0][0]))
     if not LOWEST_RATE <= rate <= _HIGHEST_RATE:
-        raise OptionError(f"--rate is out of range for sound; give {LOWEST_RATE} to {_HIGHEST_RATE}")
+        raise OptionError(
+            f"--rate is out of range for sound; give {LOWEST_RATE} to {_HIGHEST_RATE}"
+        )
     clips = [seconds for seconds in found.seconds if seconds <= _LONGEST_CLIP]
     seconds = math.ceil(10 * np.quantile(clips, 0.95) - 0.3) / 10 if clips else 1
     seconds = max(_SHORTEST, seconds) if len(clips) > 0.75 * len(found.seconds) else 1
@@ -76,7 +78,9 @@ def _with_labels(sounds: Sounds, request: Request, is_new: bool) -> tuple[Sequen
     """The files to read, and whether their labels are read too."""
     for flag in ("ignore", "group", "ahead", "channels", "shape", "size", "grey", "label"):
         if getattr(request.options, flag):
-            raise OptionError(f"--{flag} is not for sounds, which {sounds.name} holds; leave it out")
+            raise OptionError(
+                f"--{flag} is not for sounds, which {sounds.name} holds; leave it out"
+            )
     labels, files = {sound.label for sound in sounds.files}, sounds.files
     targets = request.targets and (request.task != "anomaly" or any(map(is_normal, labels)))
     if targets and "" in labels and len(labels) > 1:
@@ -92,12 +96,16 @@ def _with_labels(sounds: Sounds, request: Request, is_new: bool) -> tuple[Sequen
     return files, targets
 
 
-def _speakers(name: str, files: Sequence[Labelled], request: Request, is_new: bool) -> dict[str, str]:
+def _speakers(
+    name: str, files: Sequence[Labelled], request: Request, is_new: bool
+) -> dict[str, str]:
     """By file. One alone cannot be held out, and so is no group."""
     speakers = speakers_of(files)
     count = len({*speakers} - {""})
     if is_new and count > 1:
-        request.tell("speakers", name, f"The names show {count:,} speakers; splits keep each whole.")
+        request.tell(
+            "speakers", name, f"The names show {count:,} speakers; splits keep each whole."
+        )
     if is_new and 0 < count < _ENOUGH_SPEAKERS:
         request.warn(
             "few-speakers",
@@ -139,7 +147,9 @@ def sound_windows(
                 edges.append(samples.rows)
                 y = np.array([[sound.label] * targets], str)
                 group = np.array([speakers.get(place) or f"{place} {n}"])
-                yield Block(np.zeros((1, 1)), y, group, lines=np.ones(1, int), file=Origin(place, "sound"))
+                yield Block(
+                    np.zeros((1, 1)), y, group, lines=np.ones(1, int), file=Origin(place, "sound")
+                )
 
     takes = gather(Rows(sounds.name, blocks(), targets=("label",)), request)
     if model:

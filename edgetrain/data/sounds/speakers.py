@@ -38,4 +38,6 @@ def speakers_of(sounds: Sequence[Labelled]) -> list[str]:
     is_plain = sum(name in recurring for name in names) >= _PLAIN_SHARE * len(sounds)
     stated = (_SPEECH_COMMANDS.search(s.path.name) or _NUMBERED.search(str(s.path)) for s in sounds)
     pairs = zip(names, stated, strict=True)
-    return [name if is_stated or (is_plain and name in recurring) else "" for name, is_stated in pairs]
+    return [
+        name if is_stated or (is_plain and name in recurring) else "" for name, is_stated in pairs
+    ]

@@ -13,7 +13,7 @@ from edgetrain.model.stored_ops import FrontOp
 from edgetrain.ops.maps import Shape
 from edgetrain.ops.op import Arrays
 from edgetrain.ops.samples import CODES_PER_UNIT, FINE_CODES, MIDDLE_CODE, Samples
-from edgetrain.sparse.body.augment import Changes, MotionChanges, PictureChanges
+from edgetrain.sparse.body.augment import Augmentation, MotionChanges, PictureChanges
 from edgetrain.sparse.body.designs import PICTURE_DESIGNS, SIGNAL_DESIGNS, Design
 from edgetrain.sparse.scaling import Scaling, fit_scaling
 
@@ -23,9 +23,10 @@ _LEAST_SIDE, _LEAST_ROWS = 8, 16  # of a picture, and of a window after merging
 class MapFront(NamedTuple):
     shape: Shape
     designs: tuple[Design, ...]  # the likeliest first
-    augmentations: tuple[Changes, ...]  # the strongest first
+    augmentations: tuple[Augmentation, ...]  # the strongest first
     op: FrontOp | None = None  # None for pictures, which are only scaled
     arrays: Arrays = MappingProxyType({})
+    needs_augmentation: bool = False  # for a promise that validation rows cannot check
 
     def of(self, data: Dataset) -> Dataset:
         """With each window's bytes in its place, as a plain row."""

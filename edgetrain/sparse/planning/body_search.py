@@ -25,7 +25,9 @@ class BodySearch:
         self.best = self._candidates[0]
         self.losses: np.ndarray | None = None
         changes = () if planner.options.augment == "none" else planner.front.augmentations
-        self._milder = [*changes[1:], None] if changes else []
+        self._milder = (
+            [*changes[1:], None] if changes and not planner.front.needs_augmentation else []
+        )
 
     @property
     def most_trials(self) -> int:

@@ -23,9 +23,11 @@ from edgetrain.sparse.planning.auto import OutOfTime, Search
 from edgetrain.sparse.planning.body_planner import BodyPlanner
 from edgetrain.sparse.planning.body_search import BodySearch
 from edgetrain.sparse.planning.planner import OnChip, Planner
+from edgetrain.sparse.planning.sound_planner import SoundPlanner
 from edgetrain.sparse.planning.validation import ValidationFold, make_folds, validation_losses
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.scaling import Scaling, fit_scaling
+from edgetrain.sparse.sound.front import takes_mel
 from edgetrain.training.supervisor import Supervisor
 
 _log = logging.getLogger(__name__)
@@ -71,11 +73,14 @@ def contenders(
     # What learns on a chip needs RAM that a window might otherwise take.
     shared = with_fields(limits, ram=limits.ram and limits.ram // (1 + any(on_chips)))
 
+    is_mel = not init and takes_mel(data.schema, options)
+
     def with_body() -> Contender | None:
         found = body_deployments(data, options, shared)
-        return _first_that_fits(BodyPlanner(d, options, limits, c) for d in found for c in on_chips)
+        kind = SoundPlanner if is_mel else BodyPlanner
+        return _first_that_fits(kind(d, options, limits, c) for d in found for c in on_chips)
 
-    if options.body == "conv":
+    if options.body == "conv" or is_mel:
         if init:
             raise OptionError("--init keeps the model's layers; drop --body")
         if not (bodied := with_body()):

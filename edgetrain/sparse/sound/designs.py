@@ -13,4 +13,13 @@ def _separable(stack: Stack, width: float) -> None:
     stack.mean()
 
 
-SOUND_DESIGNS = (Design("separable", _separable),)
+def _sparse(stack: Stack, width: float) -> None:
+    stack.conv(width, 3, fan_in=max(12, 1.5 * width))
+    while stack.side > 64:
+        stack.conv(width, 7, stride=2, fan_in=width)
+    for filters in (1.4, 2):
+        stack.conv(filters * width, 7, stride=1 + (stack.side > 12), fan_in=1.5 * width)
+    stack.mean()
+
+
+SOUND_DESIGNS = (Design("separable", _separable), Design("sparse", _sparse, True))

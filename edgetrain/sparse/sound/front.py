@@ -4,12 +4,12 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from edgetrain.data.class_folders import Labelled
 from edgetrain.data.notes import say
 from edgetrain.data.opening import opened
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.recordings.files import contents
 from edgetrain.data.request import Request
-from edgetrain.data.class_folders import Labelled
 from edgetrain.data.sounds.clips import Survey, is_sound_file
 from edgetrain.errors import DataError, OptionError
 from edgetrain.model.schema import Schema, Window
@@ -34,7 +34,9 @@ def takes_mel(schema: Schema, options: SparseOptions) -> bool:
     if is_mel and schema.task == "anomaly":
         raise OptionError("an anomaly model takes no mel frames; give --features spectrum")
     if options.mix and (not is_mel or options.augment == "none"):
-        raise OptionError("--mix augments mel frames of sound; drop it, or --augment and --features")
+        raise OptionError(
+            "--mix augments mel frames of sound; drop it, or --augment and --features"
+        )
     return is_mel
 
 
@@ -42,18 +44,22 @@ def mel_of(window: Window, bands: int | None = None) -> Mel:
     rate = window.rate or 0
     frame, step = frame_size(rate), frame_step(rate)
     if window.length < frame + _LEAST_FRAMES * step or window.hop % step:
-        raise OptionError(f"mel frames come every {step} samples; give a --window and --hop to suit")
+        raise OptionError(
+            f"mel frames come every {step} samples; give a --window and --hop to suit"
+        )
     bands = bands or min(32 if rate > 10_000 else 24 if rate > 5000 else 16, frame // 4)
     return Mel(length=window.length, hop=window.hop, frame=frame, step=step, bands=bands)
 
 
 def _noise(source: str, op: Mel, arrays: Arrays, rate: int) -> bytes:
-    """The frames of a sound file, or of those in a folder or zip; if long, an equal part of each."""
+    """The frames of a sound, or of those in a folder or zip; if long, an equal part of each."""
     request = Request(ReadOptions(), targets=False)
     with opened(Path(source)) as file:
         is_many = file.suffix == ".zip" or (file.path and file.path.is_dir())
         files = contents(file) if is_many else {PurePosixPath(file.name): file}
-        sounds = [Labelled(each, "", path) for path, each in files.items() if is_sound_file(path.name)]
+        sounds = [
+            Labelled(each, "", path) for path, each in files.items() if is_sound_file(path.name)
+        ]
         if not sounds:
             raise DataError(f"--mix {source} holds no WAV, FLAC or Ogg; give recordings of noise")
         most = max(op.length, _MOST_NOISE_FRAMES * op.step // len(sounds))
@@ -69,8 +75,8 @@ def _noise(source: str, op: Mel, arrays: Arrays, rate: int) -> bytes:
 
 
 def mel_front(schema: Schema, options: SparseOptions) -> MapFront:
-    assert schema.window and (rate := schema.window.rate)
-    op = mel_of(schema.window)
+    assert schema.window and schema.window.rate
+    op, rate = mel_of(schema.window), schema.window.rate
     arrays = {"band.edges": mel_edges(rate, op.frame, op.bands)}
     noise = _noise(options.mix, op, arrays, round(rate)) if options.mix else b""
-    return MapFront(op.shape, SOUND_DESIGNS, (SoundChanges(noise=noise),), op, arrays)
+    return MapFront(op.shape, SOUND_DESIGNS, (SoundChanges(noise=noise),), op, arrays, True)
