@@ -23,7 +23,12 @@ try:
     _FAILURES: tuple[type[Exception], ...] = (OSError, termios.error)
 except ImportError:
     _FAILURES = (OSError,)  # pyserial's own are OSErrors
-_OPENING_FAILURES: tuple[type[Exception], ...] = (*_FAILURES, ValueError, OverflowError, ImportError)
+_OPENING_FAILURES: tuple[type[Exception], ...] = (
+    *_FAILURES,
+    ValueError,
+    OverflowError,
+    ImportError,
+)
 
 # On Windows pyserial keeps only the text of the cause, and a port in use denies access.
 _WINDOWS_CAUSES = {"FileNotFoundError": errno.ENOENT, "PermissionError": errno.EBUSY}

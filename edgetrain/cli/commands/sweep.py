@@ -79,7 +79,14 @@ def command(
     warn_before_training(rows.train, rows.test, bool(chosen.class_weights))
     limits, runner = Limits(budget, ram=ram), Runner(jobs, scheduler)
     result = run_sweep(
-        rows.train, output, rows.test, **grid, options=chosen, limits=limits, runner=runner, board=board
+        rows.train,
+        output,
+        rows.test,
+        **grid,
+        options=chosen,
+        limits=limits,
+        runner=runner,
+        board=board,
     )
     write_file(output / "front.html", sweep_page(result, rows.train.schema.task))
     if as_json:
