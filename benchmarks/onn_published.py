@@ -1,41 +1,40 @@
 """The three experiments of Kiranyaz et al. (2020), on the reference network.
 
-    python -m benchmarks.onn_published FOLDER [--tasks transformation] [--folds 10] [--runs 10]
+    python -m benchmarks.onn_published FOLDER [--tasks synthesis] [--folds 10] [--runs 10]
 
 FOLDER holds natural60.npz (`images`: 1,000 of 60x60) and transform60.npz (`inputs` and `targets`:
-40 of 60x60). SPM runs under the published rule. Then every network is tuned alike: one run with
-Adam at each of the same rates, and the remaining runs at the rate that did best on the training
-pictures. The CNN and the Self-ONN, which need no limiter, also try each rate without it. The run
-that is best on the training pictures is reported.
+40 of 60x60). Every network is trained with Adam. The operational ones keep the default rate and
+start. The CNN is tuned on the first fold's training pictures: each rate from each start, and then
+the best of those with the limiter.
 """
 
 import argparse
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from benchmarks.published_data import find_file
 from edgetrain.data.pictures.files import from_array, read_pictures
 from edgetrain.data.pictures.paired import Noise, Pair, paired, read_pairs, with_noise
-from edgetrain.errors import DivergedError
 from edgetrain.model.model import Model
 from edgetrain.onn.inference import evaluate
 from edgetrain.onn.options import OnnOptions, SearchOptions, format_sets
-from edgetrain.onn.search import ranked_network, search
+from edgetrain.onn.search import TRIAL_SHARE, ranked_network, search
 from edgetrain.onn.train import train
 from edgetrain.report.terminal import print_table
+from edgetrain.training.result import TrainingResult
 
 TASKS = ("transformation", "synthesis", "denoising")
 TANH_SETS, SUM_SETS = (*range(7), *range(14, 21)), tuple(range(14))
-PAPER = OnnOptions(preset="paper")
-RANKED = {"elite S=1": (1, False), "elite S=3": (3, False), "worst S=3": (3, True)}
-RANKED["worst S=1"] = (1, True)
-SELF_ONN_ORDER = 3
+ELITE, CNN, GIS = "elite S=1", "CNN", "GIS"
+CONTROLS = {"elite S=3": (3, False), "worst S=3": (3, True), "worst S=1": (1, True)}
 
 
 class Fold(NamedTuple):
@@ -55,63 +54,67 @@ def fold_of(task: str, folder: Path, n: int) -> Fold:
     return Fold(pairs[100 * n : 100 * n + 100], pairs[: 100 * n] + pairs[100 * n + 100 :])
 
 
-def contenders(task: str, fold: Fold, arguments: argparse.Namespace) -> dict[str, OnnOptions]:
-    how = SearchOptions(
-        library=TANH_SETS if task == "denoising" else SUM_SETS,
-        windows=arguments.windows,
-        trial_epochs=arguments.window_epochs,
-    )
-    found = search(fold.train, msgspec.structs.replace(PAPER, epochs=0), how)
-    for n, scores in enumerate(found.ranking):
-        print(f"  layer {n + 1}:", *(f"{s}={score:.3g}" for s, score in scores.items()), flush=True)
-    networks = {}
-    for name, (top, worst) in RANKED.items():
-        choice = msgspec.structs.replace(how, top=top, worst=worst)
-        spec = ranked_network(found.model.spec, found.ranking, choice)
-        networks[name] = msgspec.structs.replace(PAPER, sets=tuple(a.sets for a in spec.layers))
-    return networks | {
-        "CNN": PAPER,
-        "Self-ONN": msgspec.structs.replace(PAPER, order=(SELF_ONN_ORDER,)),
-    }
+def tuned_cnn(fold: Fold, base: OnnOptions, rates: Sequence[float]) -> OnnOptions:
+    @cache
+    def snr(options: OnnOptions) -> float:
+        found = evaluate(train(fold.train, replace(options, runs=1)).model, fold.train).snr_db
+        setting = f"rate {options.learning_rate}, {options.start} start, limiter {options.limiter}"
+        print(f"  CNN with {setting}: {found:.2f} dB", flush=True)
+        return found
+
+    settings = product(rates, ("published", "matched"))
+    best = max((replace(base, learning_rate=r, start=s, limiter=False) for r, s in settings), key=snr)
+    return max(best, replace(best, limiter=True), key=snr)
 
 
-def tuned(fold: Fold, network: OnnOptions, arguments: argparse.Namespace) -> Model:
-    def attempt(rate: float, limiter: bool, seed: int) -> tuple[float, Model | None]:
-        settings = {"learning_rate": rate, "limiter": limiter, "seed": seed}
-        options = msgspec.structs.replace(
-            network, optimizer="adam", epochs=arguments.epochs, **settings
-        )
-        try:
-            model = train(fold.train, options).model
-        except DivergedError:
-            return -np.inf, None
-        return evaluate(model, fold.train).snr_db, model
-
-    limiters = (True,) if network.sets else (True, False)
-    tried = {each: attempt(*each, 0) for each in product(arguments.rates, limiters)}
-    setting = max(tried, key=lambda each: tried[each][0])
-    runs = [tried[setting], *(attempt(*setting, seed) for seed in range(1, arguments.runs))]
-    return max(runs, key=lambda run: run[0])[1]
+def searched(fold: Fold, base: OnnOptions, how: SearchOptions) -> TrainingResult:
+    found = search(fold.train, base, how)
+    print(f"  {how.strategy} took {found.search_epochs:,} epochs")
+    for title, layers in (("health", found.health), ("loss", found.trial_losses)):
+        for n, scores in enumerate(layers or ()):
+            print(f"  layer {n + 1}, {title}:", *(f"{s}={v:.3g}" for s, v in scores.items()))
+    return found
 
 
-def run_task(task: str, arguments: argparse.Namespace) -> None:
-    results: dict[str, list[list[float]]] = {}
+def ranked(found: TrainingResult, base: OnnOptions, top: int, worst: bool) -> OnnOptions:
+    spec = ranked_network(found.model.spec, found.ranking, SearchOptions(top=top, worst=worst))
+    return replace(base, sets=tuple(layer.sets for layer in spec.layers))
+
+
+def networks(task: str, arguments: argparse.Namespace) -> Iterator[tuple[str, Fold, Model]]:
+    base = OnnOptions(preset="paper", optimizer="adam", epochs=arguments.epochs, runs=arguments.runs)
+    library = TANH_SETS if task == "denoising" else SUM_SETS
+    how = SearchOptions(strategy=arguments.strategy, library=library)
     for n in range(arguments.folds):
         print(f"{task}, fold {n}", flush=True)
         fold = fold_of(task, arguments.folder, n)
         if n == 0 or task != "denoising":  # as published, denoising searches once
-            networks = contenders(task, fold, arguments)
-        for name, network in networks.items():
-            model = tuned(fold, network, arguments)
-            scores = [evaluate(model, pairs).snr_db for pairs in fold if pairs]
-            results.setdefault(name, []).append(scores)
-            sets = ",".join(format_sets(layer.sets) for layer in model.spec.layers)
-            setting = f"rate {model.origin['learning_rate']}, limiter {model.spec.limiter}"
-            print(f"  {name}: {sets}; {setting};", *(f"{s:.2f} dB" for s in scores), flush=True)
+            found = searched(fold, base, how)
+            yield ELITE, fold, found.model
+        else:
+            yield ELITE, fold, train(fold.train, ranked(found, base, 1, False)).model
+        if n == 0:
+            cnn = tuned_cnn(fold, base, arguments.rates)
+        yield CNN, fold, train(fold.train, cnn).model
+        for name, choice in CONTROLS.items() if n < arguments.control_folds else ():
+            yield name, fold, train(fold.train, ranked(found, base, *choice)).model
+        if n < arguments.gis_folds:  # with trials as short as SPM's windows
+            greedy = replace(how, strategy="gis", trial_epochs=math.ceil(base.epochs * TRIAL_SHARE))
+            yield GIS, fold, searched(fold, base, greedy).model
+
+
+def run_task(task: str, arguments: argparse.Namespace) -> None:
+    results: dict[str, list[list[float]]] = {}
+    for name, fold, model in networks(task, arguments):
+        scores = [evaluate(model, pairs).snr_db for pairs in fold if pairs]
+        results.setdefault(name, []).append(scores)
+        sets = ",".join(format_sets(layer.sets) for layer in model.spec.layers)
+        print(f"  {name}: {sets};", *(f"{s:.2f} dB" for s in scores), flush=True)
     rows = [
-        [name, *(f"{mean(s):.2f}" for s in zip(*r, strict=True))] for name, r in results.items()
+        [name, str(len(folds)), *(f"{mean(s):.2f}" for s in zip(*folds, strict=True))]
+        for name, folds in results.items()
     ]
-    print_table((task, "Train SNR, dB", "Test SNR, dB")[: len(rows[0])], rows)
+    print_table((task, "Folds", "Train SNR, dB", "Test SNR, dB")[: len(rows[0])], rows)
 
 
 def main() -> None:
@@ -119,10 +122,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--folds", type=int, default=1, choices=range(1, 11))
+    parser.add_argument("--control-folds", type=int, default=10, help="for the other rankings")
+    parser.add_argument("--gis-folds", type=int, default=0, help="for the greedy search")
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--epochs", type=int, default=240)
-    parser.add_argument("--windows", type=int, default=30)
-    parser.add_argument("--window-epochs", type=int, default=80)
+    parser.add_argument("--strategy", choices=("spm", "spm-published"), default="spm")
     parser.add_argument("--rates", type=float, nargs="+", default=(1e-3, 3e-3, 1e-2))
     arguments = parser.parse_args()
     print(*(f"{name}={value}" for name, value in vars(arguments).items() if name != "folder"))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,10 @@ from edgetrain.data.pictures.paired import (
 from edgetrain.errors import DataError, OptionError
 from edgetrain.files import replacing
 from edgetrain.model.model import Model
+from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.onn.framing import require_suitable, spans_of
 from edgetrain.outputs import PICTURE, Kind, Output, check_folder, check_outputs
+from edgetrain.report import onn_pictures
 from edgetrain.report.onn import headline, model_fields
 from edgetrain.report.progress import counted
 from edgetrain.report.terminal import print_fields, print_json
@@ -32,7 +35,7 @@ MOST_PIXELS_IN_JSON = 1_000_000
 _SIGNALS = Kind("signals of edgetrain's", b"# A signal on each line, written by edgetrain")
 
 
-def _refuse_table_options(options: dict[str, Any]) -> None:
+def refuse_table_options(options: dict[str, Any]) -> None:
     for name, value in options.items():
         if value and value != getattr(ReadOptions(), name, None):
             raise OptionError(
@@ -54,15 +57,19 @@ def places(pictures: Iterable[Picture]) -> list[str]:
     return [picture.place for picture in pictures]
 
 
-def draw_contact_sheet(path: Path, model: Model, pairs: Sequence[Pair]) -> None:
+def before_and_after(model: Model, pairs: Sequence[Pair]) -> list[list[np.ndarray]]:
+    """The rows of a contact sheet."""
     from edgetrain.onn.inference import Predictor
-    from edgetrain.report.onn_pictures import SHEET_ROWS, sheet_cell, write_contact_sheet
 
     predictor, rows = Predictor(model), []
-    for pair in pairs[:: -(-len(pairs) // SHEET_ROWS)]:
+    for pair in pairs[:: -(-len(pairs) // onn_pictures.SHEET_ROWS)]:
         source, target = pair.load(model.spec.channels, model.spec.output_channels)
-        rows.append([sheet_cell(each) for each in (source, predictor.picture(source), target)])
-    write_contact_sheet(path, rows)
+        rows.append(list(map(onn_pictures.sheet_cell, (source, predictor.picture(source), target))))
+    return rows
+
+
+def draw_contact_sheet(path: Path, model: Model, pairs: Sequence[Pair]) -> None:
+    write_png(path, onn_pictures.contact_sheet(before_and_after(model, pairs)))
 
 
 def pairs_for(
@@ -86,7 +93,7 @@ def evaluate(
 ) -> None:
     from edgetrain.onn import inference
 
-    _refuse_table_options(options)
+    refuse_table_options(options)
     sheet = picture_output("--contact-sheet", contact_sheet)
     check_outputs(sheet, reads=[data, targets])
     everything, held_out = pairs_for(model, data, targets, noise)
@@ -117,7 +124,7 @@ def _write_signals(path: Path, signals: Iterable[np.ndarray]) -> None:
 def predict(model: Model, data: str, output: Path | None, as_json: bool, **options: Any) -> None:
     from edgetrain.onn.inference import Predictor
 
-    _refuse_table_options(options)
+    refuse_table_options(options)
     if output is None:
         raise OptionError("this model writes pictures; add -o FOLDER")
     spec, pictures, predictor = model.spec, _sources(model, data), Predictor(model)
@@ -155,23 +162,29 @@ def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
     return facts, model_fields(model.spec) | noise
 
 
+def middle(spec: OnnSpec, picture: Picture) -> Picture:
+    """At the chip's size."""
+    top, left = (picture.shape[0] - spec.height) // 2, (picture.shape[1] - spec.width) // 2
+    if min(top, left) < 0:
+        raise DataError(
+            f"{picture.place} is {picture.size}, and the chip takes "
+            f"{spec.width}x{spec.height}; give pictures at least that large"
+        )
+    part = slice(top, top + spec.height), slice(left, left + spec.width)
+    shape = spec.height, spec.width, picture.shape[2]
+    return replace(picture, shape=shape, stored=lambda: picture.stored()[part])
+
+
 def chip_samples(
     model: Model, data: str, limit: int | None, **options: Any
 ) -> Iterator[np.ndarray]:
     """The middle of each picture, at the chip's size, with the noise that the model removes."""
-    _refuse_table_options(options)
-    spec, noise, pictures = model.spec, _trained_noise(model), _sources(model, data)[:limit]
-    for picture in pictures:
-        if picture.shape[0] < spec.height or picture.shape[1] < spec.width:
-            raise DataError(
-                f"{picture.place} is {picture.size}, and the chip takes "
-                f"{spec.width}x{spec.height}; give pictures at least that large"
-            )
+    refuse_table_options(options)
+    spec, noise = model.spec, _trained_noise(model)
+    pictures = [middle(spec, picture) for picture in _sources(model, data)[:limit]]
 
     def sample(n: int) -> np.ndarray:
         pixels = load_as(pictures[n], spec.channels)
-        top, left = (pixels.shape[0] - spec.height) // 2, (pixels.shape[1] - spec.width) // 2
-        middle = pixels[top : top + spec.height, left : left + spec.width]
-        return (noise.added_to(middle) if noise else middle)[None]
+        return (noise.added_to(pixels) if noise else pixels)[None]
 
     return map(sample, counted(range(len(pictures))))

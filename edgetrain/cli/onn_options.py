@@ -26,13 +26,17 @@ def _count(flag: str, text: str) -> Decorator:
     return click.option(flag, type=int, metavar="N", help=text)
 
 
-target_options = stacked(
+pairing_options = stacked(
     click.option("--targets", metavar="TARGETS", help="The pictures to give, matched by name."),
     click.option(
         "--noise",
         metavar="KIND",
         help="Add salt-pepper:0.4 or gaussian:0.1 to the pictures, which are then the targets.",
     ),
+)
+
+target_options = stacked(
+    pairing_options,
     click.option(
         "--contact-sheet", type=PATH, metavar="FILE.png", help="Show inputs, outputs and targets."
     ),
@@ -56,6 +60,7 @@ network_options = stacked(
     _count("--batch-size", "Patches per step. Default: 1."),
     _one_of("--optimizer", "adam sgd adaptive", "adaptive is the published rule. Default: adam."),
     click.option("--learning-rate", type=float, metavar="X", help="At its highest, or its first."),
+    _one_of("--start", "glorot published matched", "The size of the first weights."),
     _count("--runs", "Train so often, and keep the run with the least loss. Default: 1."),
     _count("--seed", "Default: 0."),
     _one_of("--precision", "float32 int8", "Default: int8 with --flash or a microcontroller."),
@@ -79,12 +84,12 @@ operator_options = stacked(
 )
 
 search_options = stacked(
-    _one_of("--strategy", "spm gis", "Plasticity monitoring (the default), or greedy search."),
+    _one_of("--strategy", "spm spm-published gis", "Monitor and confirm (the default), only monitor, or search greedily."),
     click.option(
         "--library", type=_parsed("SETS", "parse_library"), help="Sets to try. Default: 0-13."
     ),
     _count("--trial-epochs", "Of each short training that the search makes."),
-    _count("--windows", "spm: short trainings in all. Default: 30."),
+    _count("--windows", "spm: short trainings in all. Default: 8, or 30 as published."),
     _count("--top", "spm: how many of the best sets share a layer. Default: 1."),
     click.option("--worst", is_flag=True, help="spm: train the control, from the worst sets."),
     _count("--sweeps", "gis: passes over the layers. Default: 2."),

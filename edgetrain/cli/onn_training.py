@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from edgetrain.api import train_onn
-from edgetrain.cli.onn_family import draw_contact_sheet, picture_output, places
+from edgetrain.cli.onn_family import before_and_after, draw_contact_sheet, picture_output, places
 from edgetrain.cli.training import check_training_outputs, cost_fields, overseen, summary
-from edgetrain.data.pictures.files import say_spans
+from edgetrain.data.pictures.files import say_spans, write_png
 from edgetrain.data.pictures.paired import (
     Noise,
     Pair,
@@ -18,6 +18,7 @@ from edgetrain.data.pictures.paired import (
     within,
 )
 from edgetrain.errors import OptionError
+from edgetrain.files import write_file
 from edgetrain.memory.limits import Limits
 from edgetrain.model.file import save_model
 from edgetrain.onn.design import design
@@ -25,11 +26,12 @@ from edgetrain.onn.framing import require_suitable
 from edgetrain.onn.inference import evaluate
 from edgetrain.onn.options import OnnOptions, SearchOptions
 from edgetrain.onn.train import with_white
-from edgetrain.outputs import check_outputs
-from edgetrain.report.onn import headline, model_fields, ranking_section
-from edgetrain.report.onn_pictures import write_heat_map
+from edgetrain.outputs import PAGE, Output, check_outputs
+from edgetrain.report import onn_pictures
+from edgetrain.report.onn import headline, model_fields, search_sections
 from edgetrain.report.sections import print_sections
 from edgetrain.report.terminal import print_fields, print_json
+from edgetrain.training.result import TrainingResult
 from edgetrain.training.runner import Runner
 
 
@@ -49,13 +51,25 @@ def _parts(given: dict[str, Any], seed: int) -> tuple[list[Pair], list[Pair]]:
     return (pairs, held_out) if held_out else split_pairs(pairs, given["test_fraction"], seed)
 
 
+def _search_facts(result: TrainingResult) -> dict[str, Any]:
+    def entry(n: int, number: int, score: float) -> dict[str, float | None]:
+        measures = {"health": result.health, "loss": result.trial_losses}
+        found = {name: layers[n].get(number) for name, layers in measures.items() if layers}
+        return {"set": number, "score": score, **found}
+
+    layers = enumerate(result.ranking or ())
+    ranking = [[entry(n, *each) for each in layer.items()] for n, layer in layers]
+    return {"ranking": ranking, "search_epochs": result.search_epochs}
+
+
 def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> None:
     given = {name: value for name, value in rest.items() if value is not None}
     options, how = _options(OnnOptions, given), _options(SearchOptions, given)
     limits = Limits(rest["budget"], rest["flash"], rest["ram"])
     sources = [given.get(name) for name in ("inputs", "targets", "test", "test_targets")]
-    sheet, heat_map = given.get("contact_sheet"), given.get("heat_map")
-    drawings = picture_output("--contact-sheet", sheet), picture_output("--heat-map", heat_map)
+    sheet, heat_map, report = map(given.get, ("contact_sheet", "heat_map", "report"))
+    drawings = [picture_output("--contact-sheet", sheet), picture_output("--heat-map", heat_map)]
+    drawings.append(Output("--report", report, PAGE))
     check_training_outputs(output, rest["checkpoint"], *drawings, reads=sources)
     with overseen(output, rest["checkpoint"], rest["resume"]) as oversight:
         pairs, held_out = _parts(given, options.seed)
@@ -82,16 +96,20 @@ def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> N
     figures = summary(result, evaluate(model, held_out) if held_out else None)
     if sheet:
         draw_contact_sheet(sheet, model, held_out or pairs)
+    if report:
+        from edgetrain.report.onn_page import onn_page
+
+        rows = before_and_after(model, held_out or pairs)
+        write_file(report, onn_page(output.name, result, figures["test"], rows))
     if result.ranking:
-        layers = (layer.items() for layer in result.ranking)
-        figures["ranking"] = [[{"set": s, "score": v} for s, v in layer] for layer in layers]
+        figures |= _search_facts(result)
         if heat_map:
-            write_heat_map(heat_map, result.ranking, how.strategy)
+            write_png(heat_map, onn_pictures.heat_map(result.ranking, how.strategy))
     if as_json:
         print_json(figures | {"layers": model.spec.layers})
         return
     if result.ranking:
-        print_sections([ranking_section(result.ranking, how.strategy)])
+        print_sections(search_sections(result))
         print()
     score = {"Test": headline(figures["test"]) if held_out else "no pictures were held out"}
     print_fields(model_fields(model.spec) | score | cost_fields(figures) | {"Wrote": output})

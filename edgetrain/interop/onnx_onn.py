@@ -3,10 +3,11 @@
 import numpy as np
 import onnx
 
-from edgetrain.errors import ModelError
+from edgetrain.interop import onnx_onn_int8
 from edgetrain.interop.onnx_graph import Graph, ints
 from edgetrain.model.model import Model
-from edgetrain.model.onn_spec import LIMITER_PEAK, LIN_CUT, Constants, OnnSpec, operators
+from edgetrain.model.onn_spec import LIMITER_PEAK, LIN_CUT, Constants, OnnSpec, Resample, operators
+from edgetrain.onn.integers import PADDING
 
 _MAP = [2, 3]  # the axes of [picture, map, row, column] that one map spans
 _SINC_NEAR_ZERO = 1e-12
@@ -73,9 +74,25 @@ def _layer(graph: Graph, model: Model[OnnSpec], n: int, maps: str) -> str:
     if not is_tanh.all():
         cut = graph("Clip", graph("Div", sums, LIN_CUT), -1, 1)
         maps = graph("Where", is_tanh.reshape(-1, 1, 1), maps, cut)
-    if layer.resample == "down":
+    return maps
+
+
+def _int8_layer(graph: Graph, model: Model[OnnSpec], n: int, codes: str) -> str:
+    spec, sets = model.spec, model.spec.layers[n].sets
+    read = [onnx_onn_int8.powers_read(spec, n, number) for number in sets]
+    powers, windows = onnx_onn_int8.powers(graph, codes, max(each.stop for each in read)), {}
+    for each in dict.fromkeys(read):
+        maps = graph("Concat", *powers[each.start : each.stop], axis=1)
+        kernel = spec.kernel_rows(n), spec.layers[n].kernel
+        windows[each] = _windows(graph, maps, len(each) * spec.inputs_of(n), kernel)
+    neurons = (onnx_onn_int8.neuron_codes(graph, model, n, m, windows[r]) for m, r in enumerate(read))
+    return graph("Concat", *neurons, axis=1)
+
+
+def _resampled(graph: Graph, maps: str, how: Resample) -> str:
+    if how == "down":
         return graph("MaxPool", maps, kernel_shape=[2, 2], strides=[2, 2])
-    if layer.resample == "up":
+    if how == "up":
         return graph("Resize", maps, "", np.array([1, 1, 2, 2], np.float32))
     return maps
 
@@ -94,6 +111,9 @@ def _input_sides(graph: Graph, spec: OnnSpec, sides: str) -> list[str]:
 
 
 def _centred(graph: Graph, spec: OnnSpec) -> str:
+    if spec.precision == "int8":
+        shades = graph("Mul", graph("Clip", "input", 0, 1), 255)
+        return graph("Sub", graph("Floor", graph("Add", shades, 0.5)), PADDING)
     if spec.scaling == "fixed":
         return graph("Sub", graph("Mul", "input", 2), 1)
     low, high = (graph(f"Reduce{end}", "input", axes=[1, *_MAP]) for end in ("Min", "Max"))
@@ -103,8 +123,7 @@ def _centred(graph: Graph, spec: OnnSpec) -> str:
 
 def onn_graph(model: Model[OnnSpec]) -> onnx.ModelProto:
     spec = model.spec
-    if spec.precision == "int8":
-        raise ModelError("an int8 ONN has no ONNX form; train it with --precision float32")
+    is_int8 = spec.precision == "int8"
     graph = Graph("input", ["batch", spec.channels, "height", "width"])
     size = graph("Shape", "input", start=2)
     sides = _input_sides(graph, spec, size)
@@ -112,8 +131,10 @@ def onn_graph(model: Model[OnnSpec]) -> onnx.ModelProto:
     pads = graph("Concat", ints(0, 0, spec.top_margin, spec.margin, 0, 0), after, axis=0)
     mode = "edge" if spec.padding == "edge" else "constant"
     maps = graph("Pad", _centred(graph, spec), pads, mode=mode)
+    maps, layer = (graph("Add", maps, PADDING), _int8_layer) if is_int8 else (maps, _layer)
     for n, ends in enumerate(sides):
-        maps = _layer(graph, model, n, graph("Slice", maps, ints(0, 0), ends, ints(*_MAP)))
-    brightness = graph("Mul", graph("Add", maps, 1), 0.5)
+        maps = layer(graph, model, n, graph("Slice", maps, ints(0, 0), ends, ints(*_MAP)))
+        maps = _resampled(graph, maps, spec.layers[n].resample)
+    brightness = graph("Div", maps, 255) if is_int8 else graph("Mul", graph("Add", maps, 1), 0.5)
     graph.output("output", brightness, ["batch", spec.output_channels, "height", "width"])
     return graph.model({})

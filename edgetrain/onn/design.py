@@ -17,7 +17,7 @@ from edgetrain.layout.onn import onn_chip_plan
 from edgetrain.memory.limits import Limits, Usage, largest
 from edgetrain.model.onn_spec import Constants, OnnLayer, OnnSpec, Resample, Span
 from edgetrain.onn import framing
-from edgetrain.onn.options import PUBLISHED_CONSTANTS, OnnOptions
+from edgetrain.onn.options import PUBLISHED_CONSTANTS, OnnOptions, Start
 from edgetrain.onn.trainer import TrainingPlan, training_plan
 from edgetrain.ops.op import Precision
 
@@ -122,6 +122,10 @@ def _usual_rate(spec: OnnSpec, optimizer: str) -> float:
     return RATES[optimizer] * (min(1, FULL_RATE_TERMS / terms) if optimizer == "adam" else 1)
 
 
+def _usual_start(o: OnnOptions) -> Start:
+    return "glorot" if not o.preset else "published" if o.optimizer == "adaptive" else "matched"
+
+
 def _kept_span(pictures: Iterable[Picture]) -> Span | None:
     return next((each.span for each in pictures if each.span and each.span not in USUAL), None)
 
@@ -173,7 +177,7 @@ class _Designer:
             batch_size=o.batch_size,
             optimizer=o.optimizer,
             learning_rate=o.learning_rate or _usual_rate(spec, o.optimizer),
-            start="published" if o.preset else "glorot",
+            start=o.start or _usual_start(o),
             runs=o.runs,
             seed=o.seed,
         )

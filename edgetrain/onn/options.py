@@ -19,7 +19,8 @@ from edgetrain.model.onn_spec import (
 from edgetrain.ops.op import Precision
 
 Rule = Literal["adam", "sgd", "adaptive"]  # the last is the published one
-Strategy = Literal["spm", "gis"]
+Start = Literal["glorot", "published", "matched"]  # how large the first weights are
+Strategy = Literal["spm", "spm-published", "gis"]
 Sets = tuple[tuple[int, ...], ...]  # for each layer: one set for all neurons, or one for each
 
 PUBLISHED_CONSTANTS = Constants(100.0, 100.0, 0.1, 1000.0, 0.01, 10_000.0)
@@ -74,6 +75,7 @@ class OnnOptions(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     precision: Precision | None = None  # int8 with a limit on flash, else float32
     white: float | None = None  # in pictures that are not made of bytes
+    start: Start | None = None
 
     def __post_init__(self) -> None:
         check_fields(
@@ -97,6 +99,7 @@ class OnnOptions(msgspec.Struct, frozen=True, kw_only=True):
             seed=whole(0, 2**32 - 1),
             precision=one_of(*get_args(Precision)),
             white=number(1e-6, 1e9),
+            start=one_of(*get_args(Start)),
         )
 
 
@@ -104,7 +107,7 @@ class SearchOptions(msgspec.Struct, frozen=True, kw_only=True):
     strategy: Strategy = "spm"
     library: tuple[int, ...] = tuple(range(14))
     trial_epochs: int | None = None  # of one SPM window, or one GIS run
-    windows: int = 30  # SPM
+    windows: int | None = None  # SPM: 8, or 30 under the published rule
     top: int = 1  # SPM: how many sets share a layer
     worst: bool = False  # SPM: build the control from the lowest scores
     sweeps: int = 2  # GIS

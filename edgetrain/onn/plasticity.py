@@ -24,6 +24,20 @@ def health_factors(weights_before: np.ndarray, weights_after: np.ndarray) -> np.
     return np.abs(before - outgoing_powers(weights_after)) / before
 
 
+def kernel_health_factors(weights_before: np.ndarray, weights_after: np.ndarray) -> np.ndarray:
+    """Each kernel is judged on its own scale, so large weights do not drown the rest."""
+    before, after = (w.astype(np.float64).var((3, 4)) for w in (weights_before, weights_after))
+    return np.abs(after / before - 1).mean((0, 1))
+
+
+def confirmed_scores(health: Scores, losses: Scores) -> dict[int, float]:
+    """Best first: from 2 to 1 by their loss for sets that have one, then from 1 by their health."""
+    least, healthiest = min(losses.values()), max(health.values()) or 1
+    merit = {number: factor / healthiest for number, factor in health.items()}
+    merit |= {number: 1 + (least / loss if loss else 1) for number, loss in losses.items()}
+    return dict(sorted(merit.items(), key=lambda item: -item[1]))
+
+
 def scores(records: Records) -> dict[int, float]:
     """Best first."""
     means = {number: float(np.mean(found)) for number, found in records.items() if found}

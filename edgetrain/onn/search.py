@@ -1,9 +1,10 @@
 """Searching for each layer's operator sets, then training the network that was found."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,7 +16,7 @@ from edgetrain.model.onn_spec import CURVED, NODALS, OnnSpec, operators
 from edgetrain.onn import plasticity
 from edgetrain.onn.design import Design, design
 from edgetrain.onn.options import OnnOptions, SearchOptions
-from edgetrain.onn.train import finished, identity, with_white
+from edgetrain.onn.train import as_begun, finished, identity, with_white
 from edgetrain.onn.trainer import TrainingPlan, initial_arrays
 from edgetrain.onn.trial_runner import TrialRunner
 from edgetrain.training.jit import Stopwatch
@@ -24,7 +25,17 @@ from edgetrain.training.runner import Runner
 from edgetrain.training.supervisor import Oversight, Supervisor
 
 PUBLISHED_TRIAL_EPOCHS = 80
-TRIAL_SHARE = 1 / 16  # of the final training's epochs, without the preset
+TRIAL_SHARE = 1 / 16  # of the final training's epochs
+WINDOWS, PUBLISHED_WINDOWS = 8, 30
+SHORTLIST, CONFIRMING_LENGTH = 3, 2  # sets for each layer, and the windows that a run of one lasts
+PLAIN_SET, PLAIN_ADVANTAGE = 0, 0.95  # it is several times as fast, so it wins a near tie
+
+
+class Findings(NamedTuple):
+    ranking: Ranking
+    epochs: int
+    health: Ranking | None = None
+    losses: Ranking | None = None
 
 
 def with_sets(spec: OnnSpec, sets: Sequence[Sequence[int]]) -> OnnSpec:
@@ -41,7 +52,7 @@ def _reseeded(lesson: TrainingPlan, *numbers: int) -> TrainingPlan:
     return replace(lesson, seed=int(seed))
 
 
-def _check_monitorable(spec: OnnSpec, search: SearchOptions) -> None:
+def _windows(spec: OnnSpec, search: SearchOptions) -> int:
     hidden = spec.layers[:-1]
     if not hidden or any(layer.kernel == 1 for layer in spec.layers[1:]):
         raise OptionError(
@@ -49,54 +60,103 @@ def _check_monitorable(spec: OnnSpec, search: SearchOptions) -> None:
             "layers, and no 1x1 kernel after one; change the network or use --strategy gis"
         )
     needed = math.ceil(len(search.library) / min(layer.neurons for layer in hidden))
-    if search.windows < needed:
+    usual = WINDOWS if search.strategy == "spm" else PUBLISHED_WINDOWS
+    if (windows := search.windows or max(usual, needed)) < needed:
         raise OptionError(f"too few windows to try every set; give --windows {needed} or more")
+    return windows
 
 
 def _window(
-    trials: TrialRunner, name: str, spec: OnnSpec, lesson: TrainingPlan
+    trials: TrialRunner, name: str, spec: OnnSpec, lesson: TrainingPlan, health: Callable
 ) -> list[list[float]]:
     """Trains from fresh weights, and gives each hidden neuron's health factor."""
     before, after = initial_arrays(spec, lesson, 0), trials.fit(name, spec, lesson)[0].arrays
     names = (f"layer{n}.weight" for n in range(1, len(spec.layers)))
-    return [plasticity.health_factors(before[each], after[each]).tolist() for each in names]
+    return [health(before[each], after[each]).tolist() for each in names]
 
 
 def monitor(
     trials: TrialRunner, spec: OnnSpec, trial: TrainingPlan, search: SearchOptions
-) -> Ranking:
+) -> Findings:
     """Synaptic Plasticity Monitoring."""
-    _check_monitorable(spec, search)
+    windows, is_published = _windows(spec, search), search.strategy == "spm-published"
+    health = plasticity.health_factors if is_published else plasticity.kernel_health_factors
     hidden, rng = spec.layers[:-1], np.random.default_rng(trial.seed)
     records: list[dict[int, list[float]]] = [{n: [] for n in search.library} for _ in hidden]
-    for window in range(search.windows):
+    for window in range(windows):
         dealt = [plasticity.deal(r, a.neurons, rng) for r, a in zip(records, hidden, strict=True)]
-        name, lesson = f"Window {window + 1} of {search.windows}", _reseeded(trial, window)
-        work = partial(_window, trials, name, with_sets(spec, dealt), lesson)
+        name, lesson = f"Window {window + 1} of {windows}", _reseeded(trial, window)
+        work = partial(_window, trials, name, with_sets(spec, dealt), lesson, health)
         factors = trials.supervisor.remember(name, work, list[list[float]])
         for record, sets, layer_factors in zip(records, dealt, factors, strict=True):
             for number, factor in zip(sets, layer_factors, strict=True):
                 record[number].append(factor)
-    return [plasticity.scores(record) for record in records]
+    ranking = [plasticity.scores(record) for record in records]
+    return Findings(ranking, windows * trial.epochs, ranking)
+
+
+class _Contest:
+    """Networks with one set in each layer, compared by changing one layer at a time."""
+
+    def __init__(
+        self, trials: TrialRunner, spec: OnnSpec, trial: TrainingPlan, chosen: list[int]
+    ) -> None:
+        self._trials, self._spec, self._trial, self.chosen = trials, spec, trial, chosen
+        self._tried: set[str] = set()
+
+    @property
+    def epochs(self) -> int:
+        return len(self._tried) * self._trial.runs * self._trial.epochs
+
+    def losses(self, n: int, numbers: Sequence[int]) -> dict[int, float]:
+        """With each of these sets in layer `n`; least first."""
+        candidates = {}
+        for number in numbers:
+            sets = [*self.chosen[:n], number, *self.chosen[n + 1 :]]
+            candidates[f"Sets {','.join(map(str, sets))}"] = with_sets(
+                self._spec, [[each] for each in sets]
+            )
+        self._tried.update(candidates)
+        losses = zip(numbers, self._trials.last_losses(candidates, self._trial), strict=True)
+        return dict(sorted(losses, key=lambda item: item[1]))
+
+
+def monitor_and_confirm(
+    trials: TrialRunner, spec: OnnSpec, trial: TrainingPlan, search: SearchOptions
+) -> Findings:
+    """Health tells which neurons are listened to, not which help; so the healthiest are tried.
+
+    The last hidden layer goes first: its health factors are the surest, being nearest the loss.
+    """
+    health, epochs, _, _ = monitor(trials, spec, trial, search)
+    plain = [PLAIN_SET] if PLAIN_SET in search.library else []
+    longer = replace(trial, epochs=CONFIRMING_LENGTH * trial.epochs)
+    contest = _Contest(trials, spec, longer, [[*plain, *layer][0] for layer in health])
+    ranking, losses = list(health), list(health)
+    for n in reversed(range(len(health))):
+        shortlist = dict.fromkeys([*plain, *list(health[n])[: max(SHORTLIST, search.top)]])
+        losses[n] = contest.losses(n, list(shortlist))
+        judged = losses[n] | {number: PLAIN_ADVANTAGE * losses[n][number] for number in plain}
+        ranking[n] = plasticity.confirmed_scores(health[n], judged)
+        contest.chosen[n] = next(iter(ranking[n]))
+    return Findings(ranking, epochs + contest.epochs, health, losses)
 
 
 def greedy(
     trials: TrialRunner, spec: OnnSpec, trial: TrainingPlan, search: SearchOptions
-) -> Ranking:
+) -> Findings:
     """Greedy Iterative Search."""
-    chosen = np.random.default_rng(trial.seed).choice(search.library, len(spec.layers)).tolist()
+    first = np.random.default_rng(trial.seed).choice(search.library, len(spec.layers)).tolist()
+    contest = _Contest(trials, spec, trial, first)
     ranking: Ranking = [{} for _ in spec.layers]
     for _ in range(search.sweeps):
         for n in reversed(range(len(spec.layers))):
-            candidates = {}
-            for number in search.library:
-                chosen[n] = number
-                name = f"Sets {','.join(map(str, chosen))}"
-                candidates[name] = with_sets(spec, [[each] for each in chosen])
-            losses = zip(search.library, trials.last_losses(candidates, trial), strict=True)
-            ranking[n] = dict(sorted(losses, key=lambda item: item[1]))
-            chosen[n] = next(iter(ranking[n]))
-    return ranking
+            ranking[n] = contest.losses(n, search.library)
+            contest.chosen[n] = next(iter(ranking[n]))
+    return Findings(ranking, contest.epochs)
+
+
+_STRATEGIES = {"spm": monitor_and_confirm, "spm-published": monitor, "gis": greedy}
 
 
 def ranked_network(spec: OnnSpec, ranking: Ranking, search: SearchOptions) -> OnnSpec:
@@ -131,27 +191,41 @@ def search(
     pairs = with_white(pairs, options)
 
     def trial_of(lesson: TrainingPlan) -> TrainingPlan:
-        usual = PUBLISHED_TRIAL_EPOCHS if options.preset else math.ceil(lesson.epochs * TRIAL_SHARE)
+        is_published = options.preset and how.strategy != "spm"
+        usual = PUBLISHED_TRIAL_EPOCHS if is_published else math.ceil(lesson.epochs * TRIAL_SHARE)
         runs = how.trial_runs if how.strategy == "gis" else 1
         return replace(lesson, epochs=how.trial_epochs or max(1, usual), runs=runs)
 
     def costliest(final: Design) -> Design:
-        searched = len(final.spec.layers) - (how.strategy == "spm")
+        searched = len(final.spec.layers) - (how.strategy != "gis")
         both = final.lesson, trial_of(final.lesson)
+        longest = both[1].epochs * (CONFIRMING_LENGTH if how.strategy == "spm" else 1)
         lesson = replace(
-            final.lesson, epochs=max(a.epochs for a in both), runs=max(a.runs for a in both)
+            final.lesson, epochs=max(final.lesson.epochs, longest), runs=max(a.runs for a in both)
         )
         sets = [_costliest_sets(how, layer.neurons) for layer in final.spec.layers[:searched]]
         return Design(with_sets(final.spec, sets), lesson, final.precision)
 
     chosen = design(pairs, options, limits, costliest)
     data = chosen.patches(pairs)
-    supervisor = Supervisor(identity(data, limits, options, how), oversight or Oversight())
+    # Checkpoints from before the confirming runs state 30 windows, and go on as they began.
+    windows = {"windows": how.windows or PUBLISHED_WINDOWS, "windows_given": how.windows}
+    supervisor = Supervisor(identity(data, limits, options, how) | windows, oversight or Oversight())
     with supervisor, Stopwatch() as stopwatch:
+        chosen = as_begun(chosen, options, supervisor)
+        if how.strategy == "spm" and supervisor.predates("windows_given", may_differ=True):
+            how = msgspec.structs.replace(how, strategy="spm-published")
         trials = TrialRunner(data, limits.budget, supervisor, runner)
-        strategy = monitor if how.strategy == "spm" else greedy
-        ranking = strategy(trials, chosen.spec, trial_of(chosen.lesson), how)
-        spec = ranked_network(chosen.spec, ranking, how)
+        found = _STRATEGIES[how.strategy](trials, chosen.spec, trial_of(chosen.lesson), how)
+        spec = ranked_network(chosen.spec, found.ranking, how)
         model, losses = trials.fit("Training", spec, chosen.lesson)
-    model = finished(model, chosen, data, pairs, strategy=how.strategy)
-    return TrainingResult(model, stopwatch.seconds, trials.training_bytes, losses, ranking)
+    return TrainingResult(
+        finished(model, chosen, data, pairs, strategy=how.strategy),
+        stopwatch.seconds,
+        trials.training_bytes,
+        losses,
+        found.ranking,
+        found.health,
+        found.losses,
+        found.epochs,
+    )

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import msgspec
@@ -35,6 +35,13 @@ def identity(data: Dataset, limits: Limits, *options: msgspec.Struct) -> dict[st
     """What a resumed run must have in common with its checkpoint."""
     chosen = {k: v for each in options for k, v in msgspec.structs.asdict(each).items()}
     return chosen | asdict(limits) | {"data": data.fingerprint}
+
+
+def as_begun(chosen: Design, options: OnnOptions, supervisor: Supervisor) -> Design:
+    """A checkpoint from before --start goes on as it began."""
+    if supervisor.predates("start", may_differ=options.start is None) and options.preset:
+        return replace(chosen, lesson=replace(chosen.lesson, start="published"))
+    return chosen
 
 
 def with_white(pairs: Sequence[Pair], options: OnnOptions) -> list[Pair]:
@@ -79,6 +86,7 @@ def train(
     data = chosen.patches(pairs)
     supervisor = Supervisor(identity(data, limits, options), oversight or Oversight())
     with supervisor, Stopwatch() as stopwatch:
+        chosen = as_begun(chosen, options, supervisor)
         trials = TrialRunner(data, limits.budget, supervisor, runner)
         model, losses = trials.fit("Training", chosen.spec, chosen.lesson)
     model = finished(model, chosen, data, pairs)

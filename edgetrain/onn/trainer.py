@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from edgetrain.memory.arena import CACHE_LINE, Arena
 from edgetrain.memory.plan import Buffer, MemoryPlan, lay_out
 from edgetrain.model.onn_spec import OnnSpec, operators
 from edgetrain.onn.network import OnnNetwork, named_arrays
-from edgetrain.onn.options import Rule
+from edgetrain.onn.options import Rule, Start
 from edgetrain.training.feed import Feed, feed_buffers, feed_rows
 from edgetrain.training.optimizer import (
     STATE,
@@ -28,10 +27,9 @@ from edgetrain.training.optimizer import (
 )
 from edgetrain.training.supervisor import diverged
 
-Start = Literal["glorot", "published"]
-
 RATE_UP, RATE_DOWN, RATE_RANGE = 1.05, 0.7, (1e-6, 0.2)
 KERNEL_GRADIENT_LIMIT, BIAS_GRADIENT_LIMIT = 10, 0.1
+_TANH_GAIN, _QUIET_OUTPUT = 5 / 3, 0.3
 _WORK_PER_ADVANCE = 2e8  # nodal evaluations; a fraction of a second on a small machine
 
 
@@ -77,37 +75,54 @@ def clip_gradients(gradients: dict[str, np.ndarray]) -> None:
             gradient *= KERNEL_GRADIENT_LIMIT / np.maximum(peaks, KERNEL_GRADIENT_LIMIT)
 
 
+def _slopes(spec: OnnSpec, n: int) -> np.ndarray:
+    """How much each neuron's nodal constants magnify a weight."""
+    k, nodals = spec.constants, (operators(number).nodal for number in spec.layers[n].sets)
+    return np.array([k.gain(name) * (k.sinc_amplitude if name == "sinc" else 1) for name in nodals])
+
+
+def _matched_scales(spec: OnnSpec, n: int) -> np.ndarray:
+    """Factors on the published start that make every neuron heard from the first step.
+
+    That start is the same for all sets, so the sums of a linear neuron are a thousandth of a
+    chirp's. No set is made smaller: the fast ripple of a large K is what it is chosen for.
+    """
+    if n == len(spec.layers) - 1:
+        return np.full(spec.layers[n].neurons, _QUIET_OUTPUT)
+    return np.maximum(1, _TANH_GAIN * math.sqrt(3 / spec.terms(n)) * spec.taps(n) / _slopes(spec, n))
+
+
 def initial_arrays(spec: OnnSpec, lesson: TrainingPlan, run: int) -> dict[str, np.ndarray]:
     rng, arrays = np.random.default_rng((lesson.seed, run)), {}
     for name, (_, shape) in spec.array_types().items():
         if name.endswith("weight"):
             neurons, order, inputs, rows, columns = shape
             limit = math.sqrt(6 / ((order * inputs + neurons) * rows * columns))
-        if lesson.start == "published":
+        if lesson.start != "glorot":
             limit = 1 / (rows * columns)
         elif name.endswith("bias"):
             limit = 0
         arrays[name] = rng.uniform(-limit, limit, shape).astype(np.float32)
+    for n in range(len(spec.layers) if lesson.start == "matched" else 0):
+        arrays[f"layer{n}.weight"] *= _matched_scales(spec, n).reshape(-1, 1, 1, 1, 1)
     return arrays
 
 
-def paces(spec: OnnSpec) -> Iterator[tuple[slice, float]]:
+def paces(spec: OnnSpec, start: Start) -> Iterator[tuple[slice, float]]:
     """Stretches of the parameters, and the share of Adam's rate that each gets.
 
     Adam moves every weight equally far, but a nodal constant K magnifies the move K times. The
     published constants span 0.1 to 10,000, so no one rate suits them; 1 / sqrt(K) of it does.
+    A matched start has taken up part of that span already, and leaves the fourth root.
     """
-    shares, start = [], 0
+    shares, first, power = [], 0, -0.25 if start == "matched" else -0.5
     for n, layer in enumerate(spec.layers):
-        terms = spec.terms(n)
-        for nodal in (operators(number).nodal for number in layer.sets):
-            amplitude = spec.constants.sinc_amplitude if nodal == "sinc" else 1
-            shares.append((terms, (amplitude * spec.constants.gain(nodal)) ** -0.5))
+        shares += [(spec.terms(n), float(slope**power)) for slope in _slopes(spec, n)]
         shares.append((layer.neurons, 1.0))  # the biases
     for share, alike in groupby(shares, lambda pair: pair[1]):
-        stop = start + sum(count for count, _ in alike)
-        yield slice(start, stop), share
-        start = stop
+        stop = first + sum(count for count, _ in alike)
+        yield slice(first, stop), share
+        first = stop
 
 
 def _stretch_of(o: Optimizer, at: slice) -> Optimizer:
@@ -135,7 +150,7 @@ class OnnTrainer:
         self._feed, self._batch = Feed(data, arena, batch, lesson.seed), batch
         momentum = 0 if lesson.optimizer == "adaptive" else 0.9
         whole = optimizer_in(arena, 0, momentum)
-        stretches = paces(spec) if lesson.optimizer == "adam" else [(slice(None), 1.0)]
+        stretches = paces(spec, lesson.start) if lesson.optimizer == "adam" else [(slice(None), 1.0)]
         self._optimizers = [(_stretch_of(whole, stretch), share) for stretch, share in stretches]
         self._gradients = named_arrays(spec, arena["gradient"])
         self._losses = arena["losses"]

@@ -11,10 +11,11 @@ from edgetrain.report.sections import Section
 
 if TYPE_CHECKING:
     from edgetrain.onn.inference import Score
+    from edgetrain.training.result import TrainingResult
 
 Ranking = Sequence[Mapping[int, float]]
 
-MEASURES = {"spm": "Health factor (higher is better)", "gis": "Training loss (lower is better)"}
+MEASURES = {"spm": "Score (higher is better)", "spm-published": "Health factor (higher is better)", "gis": "Training loss (lower is better)"}
 _KINDS = {1: "grey", 3: "colour"}
 
 
@@ -57,7 +58,7 @@ def headline(score: Score) -> str:
     return f"{snr}, PSNR {score.psnr_db:.2f} dB on {pictures}"
 
 
-def ranking_section(ranking: Ranking, strategy: str) -> Section:
+def _ranking_section(ranking: Ranking, strategy: str) -> Section:
     places = [{number: n + 1 for n, number in enumerate(layer)} for layer in ranking]
     rows = [
         [
@@ -68,3 +69,17 @@ def ranking_section(ranking: Ranking, strategy: str) -> Section:
     ]
     headings = ["Operator set", *(f"Layer {n + 1}" for n in range(len(ranking)))]
     return Section(headings, rows, [f"{MEASURES[strategy]}, and the set's place in its layer."])
+
+
+def search_sections(result: TrainingResult) -> list[Section]:
+    assert result.ranking
+    sections = [_ranking_section(result.ranking, str(result.model.origin["strategy"]))]
+    if result.health and result.trial_losses:
+        rows = [
+            [f"{number:2} {set_name(number)}", str(n + 1), f"{health[number]:.3g}", f"{loss:.3g}"]
+            for n, (health, losses) in enumerate(zip(result.health, result.trial_losses, strict=True))
+            for number, loss in losses.items()
+        ]
+        note = "These sets were tried alone in their layer, and score from 1 to 2 by their loss."
+        sections.append(Section(["Confirmed", "Layer", "Health factor", "Loss"], rows, [note]))
+    return sections

@@ -1,28 +1,26 @@
 """The heat map of a search, and the contact sheet of a model's outputs."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from edgetrain.data.pictures.files import write_png
-from edgetrain.files import replacing
 from edgetrain.report.onn import MEASURES, Ranking, set_name
 
 SHEET_ROWS, SHEET_SIDE = 8, 240
 _GAP, _HEADING = 6, 22
 
 
-def write_heat_map(path: Path, ranking: Ranking, strategy: str) -> None:
+def heat_map(ranking: Ranking, strategy: str) -> np.ndarray:
     """Darker is better. Each layer has its own scale, since only its own sets compete."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
     numbers = sorted(ranking[0])
     values = np.array([[layer[number] for layer in ranking] for number in numbers])
-    merit = values if strategy == "spm" else -values
+    merit = -values if strategy == "gis" else values
     merit = (merit - merit.min(0)) / np.maximum(np.ptp(merit, axis=0), 1e-30)
-    figure = Figure((3.5 + 1.1 * len(ranking), 1 + 0.3 * len(numbers)), layout="constrained")
+    figure = Figure((3.5 + 1.1 * len(ranking), 1 + 0.3 * len(numbers)), 120, layout="constrained")
     axes = figure.add_subplot()
     axes.imshow(merit, cmap="Blues", aspect="auto", vmin=0, vmax=1)
     axes.set_yticks(range(len(numbers)), [f"{set_name(number)}: {number}" for number in numbers])
@@ -31,8 +29,8 @@ def write_heat_map(path: Path, ranking: Ranking, strategy: str) -> None:
     for (row, column), value in np.ndenumerate(values):
         colour = "white" if merit[row, column] > 0.55 else "black"
         axes.text(column, row, f"{value:.3g}", ha="center", va="center", color=colour)
-    with replacing(path) as temporary:
-        figure.savefig(temporary, format="png", dpi=120)
+    (canvas := FigureCanvasAgg(figure)).draw()
+    return np.array(canvas.buffer_rgba())[:, :, :3]
 
 
 def sheet_cell(pixels: np.ndarray) -> np.ndarray:
@@ -52,7 +50,7 @@ def sheet_cell(pixels: np.ndarray) -> np.ndarray:
     return middle.repeat(zoom, 0).repeat(zoom, 1)
 
 
-def write_contact_sheet(path: Path, rows: Sequence[Sequence[np.ndarray]]) -> None:
+def contact_sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:
     """Each row holds the `sheet_cell`s of an input, its output and its target."""
     step = SHEET_SIDE + _GAP
     blank = Image.new("RGB", (3 * step + _GAP, _HEADING + len(rows) * step), "white")
@@ -63,4 +61,4 @@ def write_contact_sheet(path: Path, rows: Sequence[Sequence[np.ndarray]]) -> Non
         for column, cell in enumerate(cells):
             corner = sheet[_HEADING + row * step :, _GAP + column * step :]
             corner[: cell.shape[0], : cell.shape[1]] = cell
-    write_png(path, sheet)
+    return sheet

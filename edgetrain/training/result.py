@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from edgetrain.model.model import Model
 
-# For each layer searched, from best to worst: SPM's mean health factors, or GIS's losses.
+# For each layer searched, from best to worst: SPM's scores, or GIS's losses.
 Ranking = list[dict[int, float]]
 
 
@@ -15,3 +15,6 @@ class TrainingResult:
     training_bytes: int  # the largest arena
     losses: tuple[float, ...]  # the mean training loss of each epoch
     ranking: Ranking | None = None  # of a search for operators
+    health: Ranking | None = None  # the health factors behind SPM's scores
+    trial_losses: Ranking | None = None  # of the sets that SPM tried alone in their layer
+    search_epochs: int = 0  # of all trials together

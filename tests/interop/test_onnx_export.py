@@ -12,10 +12,11 @@ from edgetrain.interop.onnx_graph import Graph
 from edgetrain.interop.onnx_import import import_onnx
 from edgetrain.interop.onnx_window import window_features
 from edgetrain.model.file import load_model
-from edgetrain.onn import reference
 from edgetrain.ops.feature_names import GROUPS, KINDS_PER_CHANNEL, feature_numbers
 from edgetrain.ops.features import of_windows
 from edgetrain.ops.window import WindowFeatures
+from edgetrain.onn import integers, reference
+from edgetrain.onn.quantize import quantized
 from tests.chips import normal_rows
 from tests.interop.graphs import in_onnxruntime, outputs_of
 from tests.onn import networks
@@ -70,6 +71,17 @@ def test_an_onn_runs_in_onnxruntime(spec):
         (output,) = in_onnxruntime(path, picture.transpose(2, 0, 1)[None])
     expected = reference.forward(spec, model.arrays, picture)
     np.testing.assert_allclose(output[0].transpose(1, 2, 0), expected, atol=1e-3)
+
+
+@given(specs())
+def test_an_int8_onn_runs_in_onnxruntime_bit_for_bit(spec):
+    model, picture = quantized(networks.random_model(spec, spread=2)), networks.random_pixels(spec)
+    with tempfile.TemporaryDirectory() as folder:
+        export_onnx(model, path := Path(folder, "m.onnx"))
+        onnx.checker.check_model(path, full_check=True)
+        (output,) = in_onnxruntime(path, picture.transpose(2, 0, 1)[None] / np.float32(255))
+    found = np.rint(255 * output[0]).transpose(1, 2, 0)
+    np.testing.assert_array_equal(found, integers.forward(model, picture))
 
 
 @pytest.mark.parametrize("task", ["classify", "anomaly"])
