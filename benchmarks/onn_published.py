@@ -63,7 +63,9 @@ def tuned_cnn(fold: Fold, base: OnnOptions, rates: Sequence[float]) -> OnnOption
         return found
 
     settings = product(rates, ("published", "matched"))
-    best = max((replace(base, learning_rate=r, start=s, limiter=False) for r, s in settings), key=snr)
+    best = max(
+        (replace(base, learning_rate=r, start=s, limiter=False) for r, s in settings), key=snr
+    )
     return max(best, replace(best, limiter=True), key=snr)
 
 
@@ -82,7 +84,9 @@ def ranked(found: TrainingResult, base: OnnOptions, top: int, worst: bool) -> On
 
 
 def networks(task: str, arguments: argparse.Namespace) -> Iterator[tuple[str, Fold, Model]]:
-    base = OnnOptions(preset="paper", optimizer="adam", epochs=arguments.epochs, runs=arguments.runs)
+    base = OnnOptions(
+        preset="paper", optimizer="adam", epochs=arguments.epochs, runs=arguments.runs
+    )
     library = TANH_SETS if task == "denoising" else SUM_SETS
     how = SearchOptions(strategy=arguments.strategy, library=library)
     for n in range(arguments.folds):

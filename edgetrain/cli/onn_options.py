@@ -84,7 +84,11 @@ operator_options = stacked(
 )
 
 search_options = stacked(
-    _one_of("--strategy", "spm spm-published gis", "Monitor and confirm (the default), only monitor, or search greedily."),
+    _one_of(
+        "--strategy",
+        "spm spm-published gis",
+        "Monitor and confirm (the default), only monitor, or search greedily.",
+    ),
     click.option(
         "--library", type=_parsed("SETS", "parse_library"), help="Sets to try. Default: 0-13."
     ),

@@ -104,7 +104,9 @@ def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> N
     if result.ranking:
         figures |= _search_facts(result)
         if heat_map:
-            write_png(heat_map, onn_pictures.heat_map(result.ranking, how.strategy))
+            write_png(
+                heat_map, onn_pictures.heat_map(result.ranking, str(model.origin["strategy"]))
+            )
     if as_json:
         print_json(figures | {"layers": model.spec.layers})
         return

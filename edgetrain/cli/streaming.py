@@ -1,9 +1,10 @@
 """What `stream` does, with each result as JSON and in words."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,10 @@ from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import read_data, read_training_data
 from edgetrain.data.split import split
 from edgetrain.diagnosis.checks import warn_before_training
-from edgetrain.errors import OptionError
 from edgetrain.learning import teaching
 from edgetrain.learning.state import trainable_spec
 from edgetrain.learning.stream import score_on
-from edgetrain.model.file import load_model, save_model
+from edgetrain.model.file import save_model
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.report.footprint import where
@@ -33,13 +33,6 @@ _MOST_EPOCHS = 15  # unless more are asked for
 _RATE_STAGES = 256
 
 _log = logging.getLogger(__name__)
-
-
-def load_row_model(path: Path) -> Model[SparseSpec]:
-    model = load_model(path)
-    if not isinstance(model.spec, SparseSpec):
-        raise OptionError(f"{path} takes pictures; run it on a board with 'edgetrain verify'")
-    return model
 
 
 @dataclass(frozen=True)
@@ -68,16 +61,23 @@ def _epoch_line(epoch: teaching.Epoch, epochs: int) -> str:
     return ", ".join(parts)
 
 
+def _score_rows(rows: Dataset | None, device: Device, progress: Callable[[], object]) -> Result:
+    assert rows
+    test = score_on(device, rows, progress)
+    warn_of_weakness(test, rows.schema)
+    return test, score_fields("Score", test)
+
+
 @dataclass
 class Session:
-    model: Model[SparseSpec]
+    model: Model
     board: Board | None
     port: str | None
     baud: int
     timeout: float
 
     @contextmanager
-    def _device(self) -> Iterator[Device]:
+    def device(self) -> Iterator[Device]:
         with device_for(self.model, self.board, self.port, self.baud, self.timeout) as device:
             if self.board is None and device.identity.board in board_names():
                 self.board = load_board(device.identity.board)
@@ -85,29 +85,36 @@ class Session:
                 _log.warning("the board has learnt since it held this model; 'push' undoes that")
             yield device
 
-    def _scored(self, device: Device, rows: Dataset | None) -> Result:
+    def measured(
+        self, device: Device, score: Callable[..., Result], count: int, noun: str
+    ) -> Result:
+        """`score` runs `count` samples on the device, and calls its second argument after each."""
         name = device.identity.board
         facts: dict[str, Any] = {"test": None, "board": name}
         fields = {
             "Ran on": where(self.board, self.port) if self.board else f"{name} on {self.port}"
         }
-        if rows:
+        if count:
             device.reset_totals()
             with status_line() as show:
-                test = score_on(device, rows, lambda: show(f"Row {device.samples:,}/{len(rows):,}"))
+                test, words = score(
+                    device, lambda: show(f"{noun.title()} {device.samples:,}/{count:,}")
+                )
             cost, round_trip = mean_cost(device, self.board), device.seconds / device.samples
             facts |= {"test": test, **cost.as_json(), "round_trip_seconds": round_trip}
-            warn_of_weakness(test, rows.schema)
-            fields |= score_fields("Score", test) | {"Latency": str(cost)}
-            fields["Round trip"] = f"{1000 * round_trip:,.2f} ms a row"
+            fields |= words | {"Latency": str(cost)}
+            fields["Round trip"] = f"{1000 * round_trip:,.2f} ms a {noun}"
         stack, resent = device.stack_peak() or None, device.link.resent
         facts |= {"stack_bytes": stack, "resent_frames": resent, "restarts": device.restarts}
         fields["Peak stack"] = f"{stack:,} B" if stack else "not measured"
         return facts, fields | {"Frames resent": f"{resent:,}"}
 
+    def _scored(self, device: Device, rows: Dataset | None) -> Result:
+        return self.measured(device, partial(_score_rows, rows), len(rows or ()), "row")
+
     def score(self, source: str, how: ReadOptions) -> Result:
         rows = read_data(source, how, self.model.spec.schema).to_score
-        with self._device() as device:
+        with self.device() as device:
             return self._scored(device, rows)
 
     def _parts(
@@ -137,7 +144,7 @@ class Session:
         trainable_spec(self.model)
         train, test = self._parts(source, how, course)
         warn_before_training(train, test, balanced=False)
-        with self._device() as device:
+        with self.device() as device:
             epochs = list(self._epochs(device, train, course))
             step = mean_cost(device, self.board)
             is_saved = self.port is not None and teaching.keep(device)

@@ -85,7 +85,9 @@ def _int8_layer(graph: Graph, model: Model[OnnSpec], n: int, codes: str) -> str:
         maps = graph("Concat", *powers[each.start : each.stop], axis=1)
         kernel = spec.kernel_rows(n), spec.layers[n].kernel
         windows[each] = _windows(graph, maps, len(each) * spec.inputs_of(n), kernel)
-    neurons = (onnx_onn_int8.neuron_codes(graph, model, n, m, windows[r]) for m, r in enumerate(read))
+    neurons = (
+        onnx_onn_int8.neuron_codes(graph, model, n, m, windows[r]) for m, r in enumerate(read)
+    )
     return graph("Concat", *neurons, axis=1)
 
 

@@ -190,7 +190,7 @@ def search(
     options = msgspec.structs.replace(options, order=(1,))
     pairs = with_white(pairs, options)
 
-    def trial_of(lesson: TrainingPlan) -> TrainingPlan:
+    def trial_of(lesson: TrainingPlan, how: SearchOptions) -> TrainingPlan:
         is_published = options.preset and how.strategy != "spm"
         usual = PUBLISHED_TRIAL_EPOCHS if is_published else math.ceil(lesson.epochs * TRIAL_SHARE)
         runs = how.trial_runs if how.strategy == "gis" else 1
@@ -198,7 +198,7 @@ def search(
 
     def costliest(final: Design) -> Design:
         searched = len(final.spec.layers) - (how.strategy != "gis")
-        both = final.lesson, trial_of(final.lesson)
+        both = final.lesson, trial_of(final.lesson, how)
         longest = both[1].epochs * (CONFIRMING_LENGTH if how.strategy == "spm" else 1)
         lesson = replace(
             final.lesson, epochs=max(final.lesson.epochs, longest), runs=max(a.runs for a in both)
@@ -210,17 +210,19 @@ def search(
     data = chosen.patches(pairs)
     # Checkpoints from before the confirming runs state 30 windows, and go on as they began.
     windows = {"windows": how.windows or PUBLISHED_WINDOWS, "windows_given": how.windows}
-    supervisor = Supervisor(identity(data, limits, options, how) | windows, oversight or Oversight())
+    supervisor = Supervisor(
+        identity(data, limits, options, how) | windows, oversight or Oversight()
+    )
     with supervisor, Stopwatch() as stopwatch:
         chosen = as_begun(chosen, options, supervisor)
-        if how.strategy == "spm" and supervisor.predates("windows_given", may_differ=True):
-            how = msgspec.structs.replace(how, strategy="spm-published")
+        is_older = how.strategy == "spm" and supervisor.predates("windows_given", may_differ=True)
+        rule = msgspec.structs.replace(how, strategy="spm-published") if is_older else how
         trials = TrialRunner(data, limits.budget, supervisor, runner)
-        found = _STRATEGIES[how.strategy](trials, chosen.spec, trial_of(chosen.lesson), how)
+        found = _STRATEGIES[rule.strategy](trials, chosen.spec, trial_of(chosen.lesson, rule), rule)
         spec = ranked_network(chosen.spec, found.ranking, how)
         model, losses = trials.fit("Training", spec, chosen.lesson)
     return TrainingResult(
-        finished(model, chosen, data, pairs, strategy=how.strategy),
+        finished(model, chosen, data, pairs, strategy=rule.strategy),
         stopwatch.seconds,
         trials.training_bytes,
         losses,

@@ -89,7 +89,9 @@ def _matched_scales(spec: OnnSpec, n: int) -> np.ndarray:
     """
     if n == len(spec.layers) - 1:
         return np.full(spec.layers[n].neurons, _QUIET_OUTPUT)
-    return np.maximum(1, _TANH_GAIN * math.sqrt(3 / spec.terms(n)) * spec.taps(n) / _slopes(spec, n))
+    return np.maximum(
+        1, _TANH_GAIN * math.sqrt(3 / spec.terms(n)) * spec.taps(n) / _slopes(spec, n)
+    )
 
 
 def initial_arrays(spec: OnnSpec, lesson: TrainingPlan, run: int) -> dict[str, np.ndarray]:
@@ -150,7 +152,9 @@ class OnnTrainer:
         self._feed, self._batch = Feed(data, arena, batch, lesson.seed), batch
         momentum = 0 if lesson.optimizer == "adaptive" else 0.9
         whole = optimizer_in(arena, 0, momentum)
-        stretches = paces(spec, lesson.start) if lesson.optimizer == "adam" else [(slice(None), 1.0)]
+        stretches = (
+            paces(spec, lesson.start) if lesson.optimizer == "adam" else [(slice(None), 1.0)]
+        )
         self._optimizers = [(_stretch_of(whole, stretch), share) for stretch, share in stretches]
         self._gradients = named_arrays(spec, arena["gradient"])
         self._losses = arena["losses"]

@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 
 Ranking = Sequence[Mapping[int, float]]
 
-MEASURES = {"spm": "Score (higher is better)", "spm-published": "Health factor (higher is better)", "gis": "Training loss (lower is better)"}
+MEASURES = {
+    "spm": "Score (higher is better)",
+    "spm-published": "Health factor (higher is better)",
+    "gis": "Training loss (lower is better)",
+}
 _KINDS = {1: "grey", 3: "colour"}
 
 
@@ -77,7 +81,9 @@ def search_sections(result: TrainingResult) -> list[Section]:
     if result.health and result.trial_losses:
         rows = [
             [f"{number:2} {set_name(number)}", str(n + 1), f"{health[number]:.3g}", f"{loss:.3g}"]
-            for n, (health, losses) in enumerate(zip(result.health, result.trial_losses, strict=True))
+            for n, (health, losses) in enumerate(
+                zip(result.health, result.trial_losses, strict=True)
+            )
             for number, loss in losses.items()
         ]
         note = "These sets were tried alone in their layer, and score from 1 to 2 by their loss."

@@ -12,11 +12,11 @@ from edgetrain.interop.onnx_graph import Graph
 from edgetrain.interop.onnx_import import import_onnx
 from edgetrain.interop.onnx_window import window_features
 from edgetrain.model.file import load_model
+from edgetrain.onn import integers, reference
+from edgetrain.onn.quantize import quantized
 from edgetrain.ops.feature_names import GROUPS, KINDS_PER_CHANNEL, feature_numbers
 from edgetrain.ops.features import of_windows
 from edgetrain.ops.window import WindowFeatures
-from edgetrain.onn import integers, reference
-from edgetrain.onn.quantize import quantized
 from tests.chips import normal_rows
 from tests.interop.graphs import in_onnxruntime, outputs_of
 from tests.onn import networks

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,9 +8,13 @@ from hypothesis import strategies as st
 from edgetrain.data.pictures.files import from_array
 from edgetrain.data.pictures.paired import paired
 from edgetrain.memory.limits import Limits
+from edgetrain.model.onn_spec import NODALS
 from edgetrain.onn import plasticity
+from edgetrain.onn.design import design
 from edgetrain.onn.options import OnnOptions, SearchOptions, format_sets, parse_sets
+from edgetrain.onn.reference import psi
 from edgetrain.onn.search import search
+from edgetrain.onn.trainer import initial_arrays
 from edgetrain.training.supervisor import Oversight
 from tests.onn.networks import scenes
 
@@ -57,6 +63,55 @@ def test_greedy_search_finds_the_one_even_function():
     assert found.model.spec.layers[0].sets == (6,)
     best, second, _ = found.ranking[0].values()
     assert best < second / 4
+
+
+def test_each_kernel_is_judged_on_its_own_scale():
+    before = np.random.default_rng(0).normal(size=(2, 1, 2, 3, 3))
+    before[0] *= 1000
+    after = before.copy()
+    after[1, :, 0] *= 2
+    np.testing.assert_allclose(plasticity.kernel_health_factors(before, after), [1.5, 0])
+    assert plasticity.health_factors(before, after).max() < 1e-4
+
+
+def test_confirmed_sets_lead_by_their_loss():
+    scores = plasticity.confirmed_scores({5: 8.0, 6: 4.0, 2: 2.0, 0: 1.0}, {5: 0.4, 0: 0.1})
+    assert list(scores.items()) == [(0, 2), (5, 1.25), (6, 0.5), (2, 0.25)]
+
+
+def test_a_matched_start_lets_every_set_be_heard():
+    options = OnnOptions(preset="paper", optimizer="adam", sets="0+1+2+3+4+5,0", hidden=(6, 1))
+    chosen = design(squaring_task(), options, Limits())
+    spec, window = chosen.spec, np.random.default_rng(0).uniform(-1, 1, (200, 1, 21, 21))
+
+    def loudness(start):
+        weights = initial_arrays(spec, replace(chosen.lesson, start=start), 0)["layer0.weight"]
+        terms = (
+            psi(name, spec.constants, w[0], window)
+            for name, w in zip(NODALS, weights, strict=False)
+        )
+        return np.array([each.sum((1, 2, 3)).std() for each in terms])
+
+    matched, published = loudness(chosen.lesson.start), loudness("published")
+    assert matched.max() < 10 * matched.min() and published.max() > 500 * published.min()
+
+
+def test_confirming_finds_the_even_function_for_less_than_the_greedy_search():
+    options = OnnOptions(hidden=(2,), kernels=(1, 3), epochs=0, learning_rate=0.05)
+    how = {"library": (0, 2, 6), "trial_epochs": 20}
+    ours, greedy = (
+        search(squaring_task(), options, SearchOptions(strategy=name, windows=2, **how))
+        for name in ("spm", "gis")
+    )
+    assert ours.model.spec.layers[0].sets == (6, 6)
+    assert ours.search_epochs == 20 * (2 + 2 * 3)
+    assert ours.search_epochs < greedy.search_epochs
+
+
+def test_the_published_rule_ranks_by_health_alone():
+    how = SearchOptions(strategy="spm-published", library=(0, 2), trial_epochs=1)
+    found = search(squaring_task(), OnnOptions(hidden=(2,), epochs=0), how)
+    assert (found.ranking, found.trial_losses, found.search_epochs) == (found.health, None, 30)
 
 
 def test_monitoring_builds_its_network_from_the_ranking_within_the_budget():

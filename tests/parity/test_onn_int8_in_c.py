@@ -17,7 +17,7 @@ from firmware_gen.project import ELF, built
 from firmware_gen.running.verify import verify_built
 from firmware_gen.writing.tables import symbols
 from tests.chips import INSTRUCTION_SETS, MICROCONTROLLERS, ready_board, run
-from tests.onn.networks import random_model, random_pixels, spec_of
+from tests.onn.networks import random_model, random_pixels, scenes, spec_of
 from tests.onn.specs import specs
 from tests.parity.test_onn_in_c import EVERY_SET, ON_BOARDS, in_python, pictures_for, run_in_c
 
@@ -81,6 +81,19 @@ def test_signals_come_and_go_in_their_own_units(convert):
     found = run_in_c(model, pictures / 51 - 2)["output"]
     expected = [10 + 10 * Predictor(model).brightness(picture) for picture in pictures]
     np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def test_stream_scores_pictures_as_eval_does(cli):
+    ready_board("host")
+    np.savez("scenes.npz", images=scenes(3))
+    np.savez("large.npz", images=np.pad(scenes(3), ((0, 0), (2, 2), (3, 3), (0, 0))))
+    how = "--noise", "gaussian:0.1", "--epochs", 2, "--precision", "int8"
+    cli("onn", "train", "scenes.npz", "-o", "m", *how)
+    streamed = cli.json("stream", "m", "large.npz", "--board", "host")["test"]
+    assert (
+        streamed == pytest.approx(cli.json("eval", "m", "scenes.npz")) and streamed["samples"] == 3
+    )
+    assert "--learn" in cli.error("stream", "m", "scenes.npz", "--board", "host", "--learn", code=2)
 
 
 @pytest.mark.parametrize(

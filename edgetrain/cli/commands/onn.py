@@ -18,7 +18,10 @@ _shared_options = options.stacked(
     onn_options.network_options,
     options.runner_options("For --runs and the search's runs. Default: 1.", 1),
     click.option(
-        "--report", type=options.PATH, metavar="FILE.html", help="Write a page of pictures and charts."
+        "--report",
+        type=options.PATH,
+        metavar="FILE.html",
+        help="Write a page of pictures and charts.",
     ),
     options.checkpoint_options,
     options.json_option,

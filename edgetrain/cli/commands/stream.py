@@ -9,6 +9,7 @@ import click
 
 from edgetrain.cli import options
 from edgetrain.cli.board_option import board_or_fqbn
+from edgetrain.cli.onn_options import pairing_options
 from edgetrain.cli.serial_options import line_options
 from edgetrain.errors import OptionError
 
@@ -35,6 +36,7 @@ _LEARNING_OPTIONS = ("epochs", "seed", "test", "test_fraction", "output")
 @options.test_options
 @click.option("-o", "--output", type=options.PATH, metavar="MODEL", help="Write what it learnt.")
 @options.reading_options
+@pairing_options
 @options.json_option
 @click.pass_context
 def command(
@@ -47,12 +49,16 @@ def command(
     baud: int,
     timeout: float,
     learn: bool,
+    targets: str | None,
+    noise: str | None,
     as_json: bool,
     **reading: Any,
 ) -> None:
     """Score DATA by a board's own answers, and time them; or teach the board."""
-    from edgetrain.cli.streaming import Course, Session, load_row_model
+    from edgetrain.cli.streaming import Course, Session
     from edgetrain.data.options import ReadOptions
+    from edgetrain.model.file import load_model
+    from edgetrain.model.onn_spec import OnnSpec
     from edgetrain.outputs import MODEL, Output, check_outputs
     from edgetrain.report.terminal import print_fields, print_json
 
@@ -61,9 +67,19 @@ def command(
             raise OptionError(f"--{name.replace('_', '-')} goes with --learn; add that")
     course = Course(**{name: reading.pop(name) for name in _LEARNING_OPTIONS})
     check_outputs(Output("-o", course.output, MODEL), reads=[data, course.test])
-    session = Session(load_row_model(model_path), board, port, baud, timeout)
-    how = ReadOptions(**reading)
-    facts, fields = session.teach(data, how, course) if learn else session.score(data, how)
+    session = Session(load_model(model_path), board, port, baud, timeout)
+    if isinstance(session.model.spec, OnnSpec):
+        from edgetrain.cli.onn_streaming import score_pictures
+
+        if learn:
+            raise OptionError("a model of pictures cannot learn on a board; leave out --learn")
+        facts, fields = score_pictures(session, data, targets, noise, **reading)
+    elif targets or noise:
+        flag = "--targets" if targets else "--noise"
+        raise OptionError(f"{flag} is for pictures, and this model takes rows; leave it out")
+    else:
+        how = ReadOptions(**reading)
+        facts, fields = session.teach(data, how, course) if learn else session.score(data, how)
     if as_json:
         print_json(facts)
     else:

@@ -1,14 +1,17 @@
 """One picture's file as an array of (rows, columns, 1 or 3 channels)."""
 
+import re
 import struct
+import sys
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable
-from typing import IO
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from edgetrain.errors import DataError
 from edgetrain.model.onn_spec import MAX_SIDE
@@ -19,6 +22,8 @@ KINDS = "PNG, JPEG, BMP or TIFF"
 DAMAGE = (OSError, ValueError, SyntaxError, EOFError, zlib.error, zipfile.BadZipFile)
 
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM")
+
+Opener = Callable[[], IO[bytes]]
 
 
 def _too_large(place: str) -> DataError:
@@ -50,14 +55,14 @@ def _pixels(image: Image.Image, on_white: bool) -> np.ndarray:
     return np.asarray(image.convert("L" if image.mode == "L" else "RGB"))
 
 
-def decode(place: str, opener: Callable[[], IO[bytes]], on_white: bool = False) -> np.ndarray:
-    """uint8, or uint16 or float32 if the file is. Transparency is dropped, or shows white."""
+@contextmanager
+def _opened(place: str, opener: Opener, page: int = 0) -> Iterator[ImageFile.ImageFile]:
     with warnings.catch_warnings(action="ignore"):  # our limit is below that of pillow's warning
         try:
             with opener() as file, Image.open(file, formats=_FORMATS) as image:
+                image.seek(page)
                 check_size(place, image.height, image.width)
-                ImageOps.exif_transpose(image, in_place=True)
-                return with_channels(_pixels(image, on_white))
+                yield image
         except Image.DecompressionBombError:
             raise _too_large(place) from None
         # zipfile raises a RuntimeError for a password, and pillow the others for damaged tags.
@@ -66,6 +71,35 @@ def decode(place: str, opener: Callable[[], IO[bytes]], on_white: bool = False) 
             raise DataError(
                 f"{place} is no readable {KINDS} picture{cause}; remove it or save it again"
             ) from error
+
+
+def pages(place: str, opener: Opener) -> int:
+    """A microscope saves a stack of pictures as one TIFF."""
+    with _opened(place, opener) as image:
+        return getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+
+
+def _for_low_bytes(tile: Any) -> Any | None:
+    """Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low."""
+    mode, *rest = tile.args if isinstance(tile.args, tuple) else (tile.args,)
+    if not (match := re.fullmatch("(RGB[AX]?;16)([BLN])", str(mode))):
+        return None
+    is_big = match[2] == "B" or (match[2] == "N" and sys.byteorder == "big")
+    return tile._replace(args=(match[1] + "BL"[is_big], *rest))
+
+
+def decode(place: str, opener: Opener, on_white: bool = False, page: int = 0) -> np.ndarray:
+    """uint8, or uint16 or float32 if the file is. Transparency is dropped, or shows white."""
+    with _opened(place, opener, page) as image:
+        tiles = [low for tile in image.tile if (low := _for_low_bytes(tile))]
+        ImageOps.exif_transpose(image, in_place=True)
+        pixels = _pixels(image, on_white)
+        if not tiles or (on_white and image.has_transparency_data):
+            return with_channels(pixels)
+    with _opened(place, opener, page) as image:
+        image.tile = tiles
+        ImageOps.exif_transpose(image, in_place=True)
+        return with_channels(pixels.astype(np.uint16) << 8 | _pixels(image, False))
 
 
 def as_bytes(pixels: np.ndarray, white: float | None = None) -> np.ndarray:

@@ -15,9 +15,11 @@ from edgetrain.data.pictures.decoding import (
     DAMAGE,
     KINDS,
     SUFFIXES,
+    Opener,
     as_bytes,
     check_size,
     decode,
+    pages,
     with_channels,
 )
 from edgetrain.data.pictures.spans import USUAL, picture_span, signal_span
@@ -70,6 +72,15 @@ def _picture(name: str, place: str, stored: Callable[[], np.ndarray]) -> Picture
     return Picture(name, place, values.shape, stored, (float(values.min()), float(values.max())))
 
 
+def _in_file(name: str, place: str, opener: Opener) -> list[Picture]:
+    if (count := pages(place, opener)) == 1:
+        return [_picture(name, place, partial(decode, place, opener))]
+    return [
+        _picture(f"{name}-{n + 1:04}", place, partial(decode, place, opener, page=n))
+        for n in range(count)
+    ]
+
+
 def _with_spans(pictures: list[Picture], place: str, is_signal: bool = False) -> list[Picture]:
     """All of a source share one, so that a dark picture stays dark."""
     deep = [picture for picture in pictures if picture.extent]
@@ -94,9 +105,9 @@ def _from_files(
             continue
         name = member.with_suffix("").as_posix().lstrip("/")
         place = str(source / str(member).lstrip("/"))
-        if name in pictures:
-            raise DataError(f"{place} and {pictures[name].place} share a name; rename one")
-        pictures[name] = _picture(name, place, partial(decode, place, partial(opener, member)))
+        for picture in _in_file(name, place, partial(opener, member)):
+            if (other := pictures.setdefault(picture.name, picture)) is not picture:
+                raise DataError(f"{place} and {other.place} share a name; rename one")
     if not pictures:
         raise DataError(f"{source} holds no {KINDS} pictures; name a folder that does")
     if others:
@@ -175,8 +186,7 @@ def read_pictures(
             raise DataError(f"{path} is cut off or no zip file; save it again") from error
         names = {PurePath(m.filename): m for m in archive.infolist() if not m.is_dir()}
         return _from_files(path, names, lambda member: archive.open(names[member]))
-    stored = partial(decode, str(path), lambda: path.open("rb"))
-    return _with_spans([_picture(path.stem, str(path), stored)], str(path))
+    return _with_spans(_in_file(path.stem, str(path), lambda: path.open("rb")), str(path))
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:
