@@ -19,6 +19,7 @@ from .chips import connect as connect
 from .chips import device_for as device_for
 from .chips import export_arduino as export_arduino
 from .chips import export_c as export_c
+from .chips import export_micropython as export_micropython
 from .chips import flash as flash
 from .chips import footprint as footprint
 from .chips import load_board as load_board

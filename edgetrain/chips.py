@@ -18,7 +18,7 @@ from firmware_gen.board import load_board as _load_board
 from firmware_gen.footprint import footprint as _footprint
 from firmware_gen.running import devices, flasher
 from firmware_gen.running.verify import verify as _verify
-from firmware_gen.writing import export
+from firmware_gen.writing import export, micropython
 
 
 def _samples(value: Any) -> Iterable[np.ndarray]:
@@ -57,6 +57,7 @@ connect = _checking(devices.connect)
 device_for = _checking(devices.device_for)
 export_arduino = _checking(export.export_arduino)
 export_c = _checking(export.export_c)
+export_micropython = _checking(micropython.export_micropython)
 flash = _checking(flasher.flash)
 footprint = _checking(_footprint)
 pull = _checking(teaching.pull)

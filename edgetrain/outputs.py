@@ -35,6 +35,7 @@ CHECKPOINT = Kind("a checkpoint", _CONTAINER + b"checkpoint")
 PAGE = Kind("a page of edgetrain's", rb"<!doctype html>.*<footer>Written by edgetrain")
 PICTURE = Kind("a PNG picture", rb"\x89PNG")
 ONNX = Kind("an ONNX file of edgetrain's", rb"\x08.\x12\x09edgetrain")
+MICROPYTHON_MODULE = Kind("a module of edgetrain's", rb"# Written by edgetrain \S+ for MicroPython")
 ARDUINO_LIBRARY = Kind("an Arduino library of edgetrain's", rb"PK.*/src/et_bridge\.h")
 
 

@@ -59,6 +59,7 @@ get_arduino() {
     cp -rL /usr/share/arduino/hardware/arduino "$1/user/hardware"
     cat >"$1/user/hardware/arduino/avr/platform.local.txt" <<END
 tools.ctags.cmd.path=/usr/bin/arduino-ctags
+runtime.tools.avrdude.path=/
 END
     wrap arduino-cli <<END
 export ARDUINO_DIRECTORIES_DATA="$1/data" ARDUINO_DIRECTORIES_USER="$1/user"

@@ -85,13 +85,19 @@ def bin_powers(
     return x * x + y * y, bits
 
 
-def band_powers(powers: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Band n is a triangle, which rises from edge n to the next and falls to the one after."""
+def rising_weights(edges: np.ndarray) -> np.ndarray:
+    """For each bin between the outer edges, how far up its slope it lies, in 65,536ths."""
     edges = edges.astype(np.int64)
-    ends = edges // EDGE_STEPS  # bin n + 1 is row n of `powers`
+    ends = edges // EDGE_STEPS
     slopes = np.repeat(np.arange(len(edges) - 1), np.diff(ends))
     places = np.arange(ends[0] + 1, ends[-1] + 1) * EDGE_STEPS
-    weights = (places - edges[slopes]) * ((2**32 - 1) // np.diff(edges))[slopes] >> 16
+    return (places - edges[slopes]) * ((2**32 - 1) // np.diff(edges))[slopes] >> 16
+
+
+def band_powers(powers: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Band n is a triangle, which rises from edge n to the next and falls to the one after."""
+    ends = edges.astype(np.int64) // EDGE_STEPS  # bin n + 1 is row n of `powers`
+    weights = rising_weights(edges)
     powers = powers[ends[0] : ends[-1]].astype(np.int64)
     shares = powers * weights[:, None] >> 16
     totals, rising = (np.add.reduceat(each, ends[:-1] - ends[0]) for each in (powers, shares))

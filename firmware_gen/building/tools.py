@@ -25,7 +25,9 @@ def require_tool(tool: str, packages: str) -> None:
 
 def telling_line(output: str) -> str:
     """The line of a tool's output that is likeliest to name the cause."""
-    lines = output.strip().splitlines() or ["it said nothing"]
+    noise = "Error initializing instance"  # arduino-cli's, which goes on regardless
+    lines = [line for line in output.strip().splitlines() if not line.startswith(noise)]
+    lines = lines or ["it said nothing"]
     signs = ("error", "undefined", "overflow", "discarded", "cannot", "can't")
     return next((line for line in lines if any(sign in line.lower() for sign in signs)), lines[-1])
 

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["c", "arduino", "onnx"]),
+    type=click.Choice(["c", "arduino", "micropython", "onnx"]),
     default="c",
-    help="C99 sources (the default), a library for the Arduino IDE and PlatformIO, or ONNX.",
+    help="C99 sources (the default), a library for the Arduino IDE and PlatformIO, "
+    "a MicroPython module, or ONNX.",
 )
 @click.option("--name", default="model", help="Begins the C names and file names. Default: model.")
 @board_option("Refuses a model that does not fit it.", required=False)
@@ -38,30 +39,35 @@ def command(
     as_json: bool,
     **learning: Any,
 ) -> None:
-    """Write a model as C for your own firmware, or as ONNX."""
+    """Write a model as C or MicroPython for your own firmware, or as ONNX."""
+    from edgetrain import outputs
     from edgetrain.errors import LimitError
     from edgetrain.layout.chip import for_chip
     from edgetrain.model.file import load_model
-    from edgetrain.outputs import ARDUINO_LIBRARY, ONNX, Output, check_folder_name, check_outputs
     from edgetrain.report.terminal import print_fields, print_json
     from edgetrain.units import format_size
     from firmware_gen.fit import refusal
     from firmware_gen.text import c_name
     from firmware_gen.writing.export import export_arduino, export_c
+    from firmware_gen.writing.micropython import export_micropython
 
     if kind == "c":
-        check_folder_name(output)
+        outputs.check_folder_name(output)
     else:
-        written = Output("-o", output, ONNX if kind == "onnx" else ARDUINO_LIBRARY)
-        check_outputs(written, reads=[model_path])
+        others = {"onnx": outputs.ONNX, "micropython": outputs.MICROPYTHON_MODULE}
+        written = outputs.Output("-o", output, others.get(kind, outputs.ARDUINO_LIBRARY))
+        outputs.check_outputs(written, reads=[model_path])
     model = as_asked(load_model(model_path), board, learning)
     if board and (why_not := refusal(model, board)):
         raise LimitError(why_not)
     warn_if_unsaved(model, board)
-    if kind == "onnx":
-        from edgetrain.interop.onnx_export import export_onnx
+    if kind in ("onnx", "micropython"):
+        if kind == "onnx":
+            from edgetrain.interop.onnx_export import export_onnx
 
-        export_onnx(model, output)
+            export_onnx(model, output)
+        else:
+            export_micropython(model, output)
         print_json({"files": [output.name]}) if as_json else print_fields({"Wrote": output})
         return
     files = {"c": export_c, "arduino": export_arduino}[kind](model, output, name)

@@ -1,0 +1,169 @@
+"""For each kind of op, the call of a kernel in runtime/micropython that does its work."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgetrain.ops import anomaly, features, fft
+from edgetrain.ops.conv import Conv
+from edgetrain.ops.global_mean import GlobalMean
+from edgetrain.ops.head import Head, Logits, Quantities, Sigmoid, Softmax
+from edgetrain.ops.linear import Linear
+from edgetrain.ops.maps import Sliding
+from edgetrain.ops.mel import CODES_PER_DOUBLING, SILENT_CODE, Mel
+from edgetrain.ops.op import Arrays, Op
+from edgetrain.ops.pool import Pool
+from edgetrain.ops.samples import FINE_CODES, MIDDLE_CODE, Samples
+from edgetrain.ops.scale import Scale, scaled
+from edgetrain.ops.spectrum import SpectrumFeatures, even_edges
+from edgetrain.ops.weights import Layer, Links
+from edgetrain.ops.window import WindowFeatures
+
+
+class Call(NamedTuple):
+    """Of a function or class of the runtime. Without arguments, the function itself."""
+
+    name: str
+    arguments: tuple[object, ...] | None = None
+
+
+class Step(NamedTuple):
+    """An op's kernel takes its inputs, its output if that is a buffer, and then `arguments`."""
+
+    files: tuple[str, ...]
+    kernel: str | None  # None for a front whose window is its output
+    arguments: tuple[object, ...] = ()
+    window: Call | None = None  # takes the samples of a stream
+    sums: int = 0  # the room that it needs in the buffers of these names
+    patches: int = 0
+
+
+def _raised(values: np.ndarray) -> np.ndarray:
+    """Signed numbers as viper can read them."""
+    unsigned = np.dtype(f"u{values.itemsize}")
+    return (values.astype(np.int64) - np.iinfo(values.dtype).min).astype(unsigned)
+
+
+def _zeros(typecode: str, count: int) -> Call:
+    return Call("array", (typecode, Call("bytes", (count * np.dtype(typecode).itemsize,))))
+
+
+def _scale(op: Scale, arrays: Arrays) -> Step:
+    scaling = arrays["input.offset"], arrays["input.scale"]
+    arguments = (op.width, arrays.get("input.column"), *scaling)
+    if not op.is_shared:
+        return Step(("rows",), "_scale", arguments)
+    table = scaled(np.arange(256), *scaling, "uint8")
+    return Step(("rows", "lookup", "pixels"), "_scale_pixels", (*arguments, table))
+
+
+def _samples(op: Samples, arrays: Arrays) -> Step:
+    step, scaling = op.merge * FINE_CODES, (arrays["channel.offset"], arrays["channel.scale"])
+    coding = features.SAMPLE_MAX, step * MIDDLE_CODE + step // 2, step, 255
+    rows = Call("bytearray", (op.output.size,))
+    return Step(("window",), None, window=Call("_Window", (rows, op.merge, *scaling, *coding)))
+
+
+def _window_features(op: WindowFeatures, arrays: Arrays) -> Step:
+    count, scaling = op.length // op.merge, (arrays["channel.offset"], arrays["channel.scale"])
+    coding = features.SAMPLE_MAX // op.merge, 32768, 1, 65535
+    window = Call("_Window", (_zeros("H", count * op.channels), op.merge, *scaling, *coding))
+    whole = features.integer_scaling(arrays["input.offset"], arrays["input.scale"])
+    arguments = arrays["input.column"], *whole, _zeros("i", count // 2 + 1)
+    return Step(("window", "features"), "_features", arguments, window)
+
+
+def _spectrum(frame: int, edges: np.ndarray) -> Call:
+    quarter = fft.fft_tables(frame, edges)["band.sine"].astype(int)
+    half = np.concatenate([quarter[:0:-1], -quarter[:-1]])
+    cosine = np.concatenate([half, -half]) + quarter[-1]
+    places = 2 * np.arange(frame // 2).reshape([2] * (frame.bit_length() - 2)).T.ravel()
+    ends, weights = edges // fft.EDGE_STEPS, np.zeros(frame // 2 + 1, int)
+    weights[ends[0] + 1 : ends[-1] + 1] = fft.rising_weights(edges)
+    return Call("_Spectrum", tuple(t.astype(np.uint16) for t in (cosine, places, ends, weights)))
+
+
+def _spectrum_features(op: SpectrumFeatures, arrays: Arrays) -> Step:
+    step, spectrum = (
+        _window_features(op, arrays),
+        _spectrum(op.frame, even_edges(op.frame, op.bands)),
+    )
+    return step._replace(files=(*step.files, "fft", "welch"), arguments=(*step.arguments, spectrum))
+
+
+def _mel(op: Mel, arrays: Arrays) -> Step:
+    rows, spectrum = Call("bytearray", (op.output.size,)), _spectrum(op.frame, arrays["band.edges"])
+    sound = Call("_Sound", (rows, spectrum, op.step, SILENT_CODE, CODES_PER_DOUBLING))
+    return Step(("fft", "sound"), None, window=sound)
+
+
+def _adding_up(layer: Layer, links: Links) -> tuple[str, tuple[Call, tuple]]:
+    """The file of the kernel that makes a layer's sums, that kernel, and its matrix."""
+    sizes = layer.inputs, layer.outputs
+    if layer.stored_densely("int8"):
+        return "dense", (Call("_dense"), (_raised(layer.matrix(links).ravel()), *sizes))
+    tiled = layer.tiled(links)
+    matrix = _raised(links.weights), *sizes, tiled["index"], tiled["count"]
+    return "sparse", (Call("_sparse"), matrix)
+
+
+def _shifting(arrays: Arrays) -> tuple[Call, tuple]:
+    return Call("_shift"), (_raised(arrays["bias"]), arrays["shift"])
+
+
+def _linear(op: Linear, arrays: Arrays) -> Step:
+    file, adding = _adding_up(op.layer, op.layer.links(arrays))
+    if op.activation:
+        files, arguments = (file, "shift", "layer"), (*adding, *_shifting(arrays))
+        return Step(files, "_layer", arguments, sums=op.layer.outputs)
+    last = (*adding, arrays["bias"], arrays["shift"])
+    return Step((file, "last_layer"), "_last_layer", last, sums=op.layer.outputs)
+
+
+def _sliding(op: Sliding) -> tuple[int, ...]:
+    return (*op.source, *op.kernel, *op.stride, *op.padding[:2], *op.output.shape[:2])
+
+
+def _conv(op: Conv, arrays: Arrays) -> Step:
+    """A depthwise filter is a sparse one over the whole patch."""
+    file, adding = _adding_up(op.over_patch, op.patch_links(arrays))
+    arguments = (*adding, *_shifting(arrays), _sliding(op), op.pool, int(arrays["outside"][0]))
+    sums, patches = (op.output.shape[1] * size for size in (op.filters, op.over_patch.inputs))
+    return Step((file, "shift", "layer", "conv"), "_conv", arguments, sums=sums, patches=patches)
+
+
+def _pool(op: Pool, _arrays: Arrays) -> Step:
+    return Step(("pool",), "_pool", (_sliding(op), int(op.keeps == "mean")))
+
+
+def _global_mean(op: GlobalMean, arrays: Arrays) -> Step:
+    return Step(("global_mean",), "_global_mean", (op.input.size, op.source[2], arrays["shift"]))
+
+
+def _head(kernel: str, *files: str) -> Callable[[Head, Arrays], Step]:
+    return lambda op, arrays: Step(files, kernel, tuple(arrays[name] for name in op.array_types()))
+
+
+def _anomaly(_op: anomaly.Anomaly, arrays: Arrays) -> Step:
+    deviations = np.array([anomaly.DEVIATIONS_PER_CODE, anomaly.INPUT_DEVIATIONS], np.float32)
+    return Step(("anomaly",), "_anomaly", (arrays["scale"], deviations))
+
+
+# By exact type, since a subclass has arithmetic of its own.
+STEPS: dict[type[Op], Callable[[Any, Arrays], Step]] = {
+    Scale: _scale,
+    Samples: _samples,
+    WindowFeatures: _window_features,
+    SpectrumFeatures: _spectrum_features,
+    Mel: _mel,
+    Conv: _conv,
+    Pool: _pool,
+    GlobalMean: _global_mean,
+    Linear: _linear,
+    Logits: _head("_scaled", "heads"),
+    Softmax: _head("_softmax", "heads", "exponential"),
+    Sigmoid: _head("_sigmoid", "heads", "exponential"),
+    Quantities: _head("_quantities", "quantities"),
+    anomaly.Anomaly: _anomaly,
+}
