@@ -1,4 +1,4 @@
-"""Running an exported module: in MicroPython, or in this Python with viper's words made harmless."""
+"""Running an exported module: in MicroPython, or in this Python without viper."""
 
 import ast
 import re

@@ -48,7 +48,7 @@ def _require_exportable(model: Model) -> None:
 
 
 def _places(chain: Chain, steps: list[Step]) -> tuple[list[str], dict[str, int]]:
-    """Where each op's output lies, and the sizes of the buffers. One that is done with is reused."""
+    """Where each op's output lies, and the buffers' sizes. One that is done with is reused."""
     last_read = {source: n for n in range(len(chain)) for source in sources(chain, n)}
     places: list[str] = []
     sizes: dict[str, int] = {}

@@ -2,8 +2,8 @@ from array import array
 
 import micropython
 
-# A viper word has 32 or 64 bits, and its pointers read no sign. So 8-bit and 16-bit numbers are
-# kept raised by half their range, and a 32-bit one gets its sign back by `(v & mask ^ sign) - sign`.
+# A viper word has 32 or 64 bits, and its pointers read no sign. So smaller numbers are kept
+# raised by half their range, and a 32-bit one gets its sign back by `(v & mask ^ sign) - sign`.
 _single = array("f", [0])
 
 
