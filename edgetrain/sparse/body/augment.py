@@ -3,6 +3,8 @@
 Each kind takes a tile of scaled maps, [sample, row, column, channel], and may write into it.
 """
 
+from typing import ClassVar
+
 import msgspec
 import numpy as np
 
@@ -10,6 +12,8 @@ _F = np.float32
 
 
 class Augmentation(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind"):
+    lasts: ClassVar[float] = 1.0  # the share of a run, from its start, in which it is applied
+
     def __call__(self, maps: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         raise NotImplementedError
 
@@ -18,6 +22,9 @@ class Augmentation(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="k
 
 
 class PictureChanges(Augmentation, frozen=True, tag="picture"):
+    # A small network that ends on the pictures as they are keeps the gain without the strain.
+    lasts: ClassVar[float] = 0.8
+
     shift: int  # pixels either way, at most
     flips: bool  # left to right
 

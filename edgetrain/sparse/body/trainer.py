@@ -56,7 +56,7 @@ class BodyTrainer(Trainer):
                 if n not in self._fixed:
                     rewire(wiring, recipe.method, zeta, recipe.regrow)
 
-    def _forward(self, thread: int, rows: np.ndarray, seed: tuple[int, ...]) -> None:
+    def _forward(self, thread: int, rows: np.ndarray, step: int, first: int) -> None:
         """Lanes without a sample repeat the others, so that the tile's statistics stay sound."""
         body, chosen = self.bodies[thread], self._workers[thread].rows
         chosen[:] = rows if len(rows) == TILE else np.resize(rows, TILE)
@@ -64,11 +64,13 @@ class BodyTrainer(Trainer):
         maps = (
             self.feed.x[chosen].reshape(TILE, *self.recipe.spec.body[0].source) - centre
         ) * factor
-        if self.recipe.augment:
-            maps = self.recipe.augment(maps, np.random.default_rng((self.recipe.seed, *seed)))
+        if (augment := self.recipe.augment) and (
+            augment.lasts == 1 or step < augment.lasts * self.steps
+        ):
+            maps = augment(maps, np.random.default_rng((self.recipe.seed, step, first)))
         body[0].x.values[...] = maps.transpose(1, 2, 3, 0)
-        for step in body:
-            step.forward()
+        for each in body:
+            each.forward()
 
     def _add_share(self, rows: np.ndarray, batch: int, step: int, thread: int) -> float:
         """Threads take a batch's tiles in turn."""
@@ -76,7 +78,7 @@ class BodyTrainer(Trainer):
         to_body = self.arena[f"worker{thread}.body_gradient"]
         for first in range(thread * TILE, len(rows), self.recipe.threads * TILE):
             own = rows[first : first + TILE]
-            self._forward(thread, own, (step, first))
+            self._forward(thread, own, step, first)
             worker.importance[: len(own)], worker.importance[len(own) :] = 1 / batch, 0
             loss += add_tile_gradient(self.net, self._samples, worker, to_body, self._tile)
             for each in reversed(self.bodies[thread]):
@@ -101,12 +103,12 @@ class BodyTrainer(Trainer):
         return loss
 
     def _body_arrays(self) -> Arrays:
-        """Normalisation is fixed at its mean over some tiles, augmented as training's were."""
+        """Normalisation is fixed at its mean over some tiles, augmented as the last were."""
         body, seen, step = self.bodies[0], list[list[np.ndarray]](), 0
         while len(seen) < _MEASURED_TILES and step < 4 * self.feed.steps_per_epoch:
             rows = self.feed.rows(step, 1)
             for first in range(0, max(1, len(rows) - TILE + 1), TILE):
-                self._forward(0, rows[first : first + TILE], (step, first))
+                self._forward(0, rows[first : first + TILE], self.steps + step, first)
                 seen.append([each.measured() for each in body])
             step += 1
         arrays: dict[str, np.ndarray] = {}

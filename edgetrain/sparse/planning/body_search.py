@@ -11,6 +11,7 @@ from edgetrain.sparse.planning.validation import standard_error
 from edgetrain.sparse.recipe import Recipe
 
 _TRIAL_WORK = 6e10  # multiply-adds of all forward passes, over all folds: about ten seconds
+_TRIAL_SHARE, _LEAST_TRIAL_EPOCHS = 0.3, 15  # of a full run's epochs
 
 
 class BodySearch:
@@ -36,7 +37,9 @@ class BodySearch:
     def _trial(self, recipe: Recipe) -> np.ndarray:
         """All take the same number of epochs, so that they compare."""
         work = self._rows * max(map(multiply_adds, self._candidates))
-        epochs = min(self._candidates[0].epochs, max(2, round(_TRIAL_WORK / work)))
+        full = self._candidates[0].epochs
+        epochs = max(round(_TRIAL_SHARE * full), _LEAST_TRIAL_EPOCHS)
+        epochs = min(full, epochs, max(2, round(_TRIAL_WORK / work)))
         short = self._planner.recipe_of(recipe.spec, augment=recipe.augment, epochs=epochs)
         return self._judge(replace(short, epochs=epochs))
 
@@ -49,6 +52,8 @@ class BodySearch:
         for augment in self._milder:
             recipe = self._planner.recipe_of(self.best.spec, augment=augment)
             losses = self._trial(recipe)
+            if losses.sum() >= self.losses.sum():
+                break  # less of it did not help, so still less would not
             # Augmentation pays more in a full run than in a trial, so it must clearly hurt.
             if losses.sum() < self.losses.sum() - 1.5 * standard_error(losses, self.losses):
                 self.best, self.losses = recipe, losses
