@@ -15,6 +15,9 @@ from edgetrain.ops.maps import Shape, same_padding
 from edgetrain.ops.weights import Layer
 
 THRIFTS = range(4)
+# By thrift: of a picture's first two levels, which share the RAM with the picture itself, and of
+# a signal's first convolution.
+_PICTURE_NARROWING, _SIGNAL_NARROWING = (1, 1, 0.55, 0.3), (1, 1, 0.75, 0.5)
 _LARGEST_SIDE = 48  # of a picture that the first convolution reads without a stride
 
 
@@ -29,6 +32,10 @@ class Stack:
     def side(self) -> int:
         return self.shape[0] if self.shape[1] == 1 else min(self.shape[:2])
 
+    @property
+    def _convolutions(self) -> list[Conv]:
+        return [op for op in self.ops if isinstance(op, Conv)]
+
     def conv(
         self,
         filters: float | None,
@@ -42,8 +49,10 @@ class Stack:
         kernel, strides = (taps, taps if is_picture else 1), (stride, stride if is_picture else 1)
         is_bare = self._thrift and is_picture and self.side >= 4 * taps
         padding = (0, 0, 0, 0) if is_bare else same_padding(self.shape, kernel, strides)
-        if filters and not self.ops:
-            filters *= 1 - max(0, self._thrift - 1) / 4
+        if filters and is_picture and sum(op.pool > 1 for op in self._convolutions) < 2:
+            filters *= _PICTURE_NARROWING[self._thrift]
+        elif filters and not self.ops:
+            filters *= _SIGNAL_NARROWING[self._thrift]
         count = max(2, round(filters)) if filters else channels
         inputs = math.prod(kernel) * (channels if filters else 1)
         layer = Layer(inputs, count, count * math.ceil(min(inputs, fan_in)))
