@@ -1,10 +1,12 @@
 # The public surface. Each name is imported when it is first used; docs/python.md explains them.
 from .api import check as check
 from .api import evaluate as evaluate
+from .api import evaluate_events as evaluate_events
 from .api import predict as predict
 from .api import predict_picture as predict_picture
 from .api import train as train
 from .api import train_onn as train_onn
+from .api import with_decision as with_decision
 from .bridge.listener import listen as listen
 from .bridge.messages import Identity as Identity
 from .bridge.messages import Metric as Metric

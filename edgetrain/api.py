@@ -8,13 +8,22 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from edgetrain.arguments import checked, checking, options_of, whole
+from edgetrain.arguments import (
+    checked,
+    checking,
+    instance_of,
+    number,
+    options_of,
+    several,
+    text,
+    whole,
+)
 from edgetrain.data.continuation import require_sparse
 from edgetrain.data.dataset import Data, Dataset
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.pictures.files import from_array
 from edgetrain.data.pictures.paired import Pair, load_as
-from edgetrain.data.sources import from_arrays, read_data
+from edgetrain.data.sources import from_arrays, read_data, read_stream
 from edgetrain.diagnosis.checks import Diagnosis, diagnose
 from edgetrain.diagnosis.reading import read_to_check
 from edgetrain.errors import DataError, OptionError
@@ -29,6 +38,8 @@ from edgetrain.model.sparse_spec import outline
 from edgetrain.onn.options import OnnOptions, SearchOptions
 from edgetrain.public_rules import a_board, a_dataset, a_model, a_source, some_numbers, some_pairs
 from edgetrain.scoring import evaluate as scoring
+from edgetrain.scoring.events import score_events
+from edgetrain.sparse import thresholds
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.runner import Runner
@@ -74,6 +85,8 @@ def train(
         if learning and schema.classes:
             schema = replace(schema, classes=schema.classes + learning.spare)
         extras = sparse.firmware_extras(outline(schema, len(init.spec.layers) if init else layers))
+        if schema.window and schema.classes:
+            extras = sparse.with_decision(extras, schema.channels)
         limits = board_limits(board, limits, with_learning(extras, board) if learning else extras)
     if not learning:
         return train_sparse(data, options, limits, oversight, init)
@@ -154,6 +167,36 @@ def evaluate(model: Model, data: Dataset | Sequence[Pair]) -> dict[str, Any]:
     from edgetrain.onn import inference
 
     return dataclasses.asdict(inference.evaluate(model, checked("data", data, some_pairs)))
+
+
+@checking(
+    model=a_model,
+    data=instance_of(str | Path | Dataset, "a path, or a Dataset of recordings"),
+    options=options_of(ReadOptions),
+)
+def evaluate_events(
+    model: Model, data: str | Path | Dataset, options: ReadOptions | None = None
+) -> dict[str, Any]:
+    """What `edgetrain eval --events` finds. A Dataset's recordings are joined into a stream."""
+    model = model if getattr(model.spec, "decision", None) else thresholds.with_events(model)
+    schema = model.spec.schema
+    if not isinstance(data, Dataset):
+        return score_events(model, read_stream(data, options or ReadOptions(), schema))
+    if not data.windows:
+        raise OptionError("events are scored on recordings; give their path")
+    require_same_inputs(schema, data.schema)
+    require_same_outputs(schema, data.schema)
+    _require_targets(schema, data)
+    return score_events(model, data)
+
+
+@checking(model=a_model, background=several(text), threshold=number(0, 1e3))
+def with_decision(
+    model: Model, *, background: Sequence[str] | None = None, threshold: float | None = None
+) -> Model:
+    """As `export` changes a model for --events, --background and --threshold."""
+    named = None if background is None else tuple(background)
+    return thresholds.as_decided(model, True, named, threshold)
 
 
 def _require_targets(schema: Schema, data: Dataset) -> None:

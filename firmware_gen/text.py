@@ -43,6 +43,18 @@ def _likeness(name: str) -> str:
     return "_".join(["model", *words, f"{zlib.crc32(name.encode(errors='surrogatepass')):08x}"])
 
 
+def class_constants(classes: tuple[str, ...]) -> list[str]:
+    """For each class, the end of a macro's name. An empty or taken one gets its index."""
+    found: dict[str, None] = {}
+    for n, name in enumerate(classes):
+        letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+        word = "_".join(re.findall(r"[A-Z0-9]+", letters.upper()[:32]))
+        while not word or word in found:
+            word = f"{word}_{n}".lstrip("_")
+        found[word] = None
+    return list(found)
+
+
 def c_string(text: str) -> str:
     """A literal that is as harmless inside a comment as outside."""
     escaped = (

@@ -19,6 +19,7 @@ from edgetrain.model.model import Model
 
 _PREDICT, _STACK_PEAK, _SPEC_IDENTITY = b"P", b"S", b"I"
 _LEARN, _DESCRIBE, _READ_STATE, _WRITE_STATE, _KEEP = b"L", b"D", b"R", b"W", b"K"
+_PUSH, _MOST_PUSHED = b"E", 256  # samples in one request
 _LOSS, _STATUS, _LEARNER = struct.Struct("<f"), struct.Struct("<h"), struct.Struct("<III")
 _RESULT = struct.Struct("<hII")
 _OVERFLOWED = 0xFFFFFFFF
@@ -53,6 +54,12 @@ def _require_hash(port: str, found: str, *wanted: str) -> None:
         raise BridgeError(
             f"the board on {port} holds model {found}, not {wanted[0]}; run 'edgetrain flash' first"
         )
+
+
+def _encoded(values: np.ndarray) -> bytes:
+    if np.array_equal(values, np.clip(np.rint(values), 0, 255)):
+        return b"\1" + values.astype(np.uint8).tobytes()
+    return b"\4" + values.tobytes()
 
 
 def require_model(port: str, identity: Identity, model: Model) -> None:
@@ -111,9 +118,7 @@ class Device:
         values = np.asarray(sample, "<f4").ravel()
         if len(values) != self.inputs:
             raise DataError(f"the board takes {self.inputs} values, not {len(values)}")
-        if np.array_equal(values, np.clip(np.rint(values), 0, 255)):
-            return b"\1" + values.astype(np.uint8).tobytes()
-        return b"\4" + values.tobytes()
+        return _encoded(values)
 
     def _count(self, answer: bytes, at: int, started: float) -> int:
         """Adds a sample to the totals, and returns its result."""
@@ -135,6 +140,16 @@ class Device:
 
     def stream(self, samples: Iterable[ArrayLike]) -> Iterator[Prediction]:
         return map(self.predict, samples)
+
+    def events(self, samples: ArrayLike, *, fresh: bool = True) -> list[int]:
+        """Pushes a stream's samples, [sample, channel], to a model that reports events. For each
+        window that they complete: the class that fired, or -1. `fresh` begins a new stream."""
+        values, answer = np.asarray(samples, "<f4"), b""
+        for first in range(0, len(values), _MOST_PUSHED):
+            part = values[first : first + _MOST_PUSHED]
+            head = struct.pack("<BH", fresh and not first, len(part))
+            answer += self._request(_PUSH, head + _encoded(part))
+        return np.maximum(np.frombuffer(answer, "<i2"), -1).tolist()
 
     def stack_peak(self) -> int:
         """The most bytes of stack in use since the board started, with an interrupt on top.

@@ -11,10 +11,11 @@ import numpy as np
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.notes import Place
 from edgetrain.data.options import ReadOptions
-from edgetrain.data.sources import read_data
+from edgetrain.data.sources import read_data, read_stream
 from edgetrain.errors import OptionError
 from edgetrain.model.model import Model
 from edgetrain.outputs import Output, check_outputs
+from edgetrain.report.events import decision_facts, print_event_score
 from edgetrain.report.predictions import (
     MISTAKES,
     PLACE_COLUMNS,
@@ -27,6 +28,7 @@ from edgetrain.report.scores import print_score, some_of, warn_of_weakness
 from edgetrain.report.sparse import model_fields, unread_names
 from edgetrain.report.terminal import print_json
 from edgetrain.scoring import evaluate as scoring
+from edgetrain.scoring.events import score_events
 from edgetrain.scoring.mistakes import mistakes
 
 _log = logging.getLogger(__name__)
@@ -38,6 +40,15 @@ def evaluate(model: Model, data: str, as_json: bool, **options: Any) -> None:
             flag = name.replace("_", "-")
             raise OptionError(f"--{flag} is for pictures, and this model takes rows; leave it out")
     listed = options.pop("mistakes")
+    if options.pop("events", False):
+        if listed:
+            raise OptionError("--mistakes lists rows, and not events; leave out one of the two")
+        stream = read_stream(data, ReadOptions(**options), model.spec.schema)
+        events = score_events(model, stream)
+        print_json(
+            {"samples": events["samples"], "events": events}
+        ) if as_json else print_event_score(events)
+        return
     check_outputs(Output("--mistakes", listed, MISTAKES), reads=[data])
     rows = read_data(data, ReadOptions(**options), model.spec.schema).to_score
     if rows.fingerprint == model.origin.get("data"):
@@ -72,6 +83,7 @@ def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
         "precision": spec.precision,
         "layers": spec.layers,
         "unread_columns": unread_names(model),
+        "events": decision_facts(spec),
     }
     fields = {
         "Task": f"{schema.task} {some_of(schema.targets)}",

@@ -8,9 +8,11 @@ from typing import Any
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.model.model import Model
+from edgetrain.report.events import event_fields
 from edgetrain.report.predictions import write_mistakes
 from edgetrain.report.scores import figures, headline, score_fields, warn_of_weakness
 from edgetrain.scoring.evaluate import answer_of, evaluate, score_together
+from edgetrain.scoring.events import score_events
 from edgetrain.scoring.folds import Fold
 from edgetrain.scoring.mistakes import mistakes
 
@@ -48,4 +50,7 @@ def judge(
     warn_of_weakness(score, schema)
     if mistakes_path:
         write_mistakes(mistakes_path, mistakes(schema, tested))
+    if test and test.windows and model.spec.decision:
+        facts["events"] = score_events(model, test)
+        fields |= event_fields(facts["events"])
     return Verdict(score, facts, score_fields("Test", score) | fields)

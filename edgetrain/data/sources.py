@@ -16,7 +16,7 @@ from edgetrain.data.options import ReadOptions
 from edgetrain.data.parts import Part, find_parts
 from edgetrain.data.pictures.shapes import shaped
 from edgetrain.data.ranges import note_other_units
-from edgetrain.data.recordings.cutting import cut_for_model, cut_to_train
+from edgetrain.data.recordings.cutting import Stream, cut_for_model, cut_to_train, stream_for_model
 from edgetrain.data.recordings.forecasts import forecast_samples
 from edgetrain.data.request import Request
 from edgetrain.data.sounds.clips import Sounds
@@ -130,6 +130,18 @@ def read_data(
     request = _request(options or ReadOptions(), schema, targets)
     with opened(DIGITS if source == "digits" else source) as file:
         return Data(_read_for_model(find_parts(file, request)[-1], request, schema, targets))
+
+
+def read_stream(source: str | Path, options: ReadOptions, schema: Schema) -> Stream:
+    """What `read_data` would cut into a model's windows."""
+    request = _request(options, schema, True)
+    assert schema.window
+    with opened(source) as file:
+        found = gather(shaped(find_parts(file, request)[-1], request), request)
+    samples = found.as_dataset(schema.per_sample)
+    stream = stream_for_model(found, samples, schema.window.rate, request)
+    say(request.notes)
+    return stream
 
 
 @checking(task=one_of("classify", "regress", "anomaly"), schema=_a_schema)

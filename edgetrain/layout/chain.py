@@ -23,6 +23,8 @@ def own_buffers(spec: SparseSpec) -> Iterator[Buffer]:
     """What the ops keep for themselves, and the classes' names."""
     for node in spec.chain:
         yield from node.buffers()
+    if spec.decision:
+        yield from spec.decision.buffers(spec.schema.outputs)
     if labels := label_texts(spec):
         yield Buffer("labels", "uint8", (sum(map(len, labels)),), "flash", "labels")
 

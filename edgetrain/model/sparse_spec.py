@@ -12,6 +12,7 @@ from edgetrain.model.learning_spec import CODE_ONE, Learning
 from edgetrain.model.schema import Schema
 from edgetrain.model.stored_ops import BodyOp, FrontOp
 from edgetrain.ops.activations import RELU, Activation
+from edgetrain.ops.decision import Decision
 from edgetrain.ops.feature_names import KINDS, KINDS_PER_CHANNEL, Features
 from edgetrain.ops.head import Head
 from edgetrain.ops.linear import LearntLinear, Linear
@@ -47,6 +48,7 @@ class SparseSpec(
     learning: Learning | None = None  # of a model that the chip can train
     front: FrontOp | None = None  # in place of plain scaling, or of features
     body: tuple[BodyOp, ...] = ()  # between the front and the layers; a chip never changes it
+    decision: Decision | None = None  # from the classes of a stream's windows to events
 
     def __post_init__(self) -> None:
         usual, own = HEADS[USUAL_HEADS[self.schema.task]], HEADS[self.head]
@@ -66,6 +68,10 @@ class SparseSpec(
             *((window.length, window.hop) if (window := self.schema.window) else ()),
         ):
             raise ValueError("the front does not suit the data")
+        if self.decision and not (
+            self.schema.window and len(self.decision.thresholds) <= len(self.schema.classes)
+        ):
+            raise ValueError("the decision does not suit the data")
         reads_too_many = not self.front and self.front_node.op.output.size > self.columns
         if reads_too_many or self.head_node.op.output.size != self.schema.outputs:
             raise ValueError("the layers do not lead from the inputs to the outputs")

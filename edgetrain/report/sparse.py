@@ -3,6 +3,7 @@
 from edgetrain.layout.compact import unread_columns
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.report.events import decision_fields
 from edgetrain.report.scores import some_of
 
 
@@ -39,6 +40,7 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
             )
             + (f"; it reads {spec.front.describe()}" if spec.front else "")
         )
+    fields |= decision_fields(spec)
     if {"method", "optimizer"} <= origin.keys():
         names = ("epochs", "batch_size", "learning_rate", "weight_decay", "dropout", "l1", "l2")
         numbers = (f"{n.replace('_', ' ')} {origin[n]:.3g}" for n in names if origin.get(n))

@@ -17,6 +17,7 @@ from edgetrain.model.heads import HEADS, USUAL_HEADS
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.decision import Decision
 from edgetrain.ops.op import Precision
 from edgetrain.sparse import autoencoder, feature_front
 from edgetrain.sparse.autoencoder import Autoencoder
@@ -40,8 +41,14 @@ class Deployment:
     scaling: Scaling
     start: Start | None
     maps: MapFront | None = None  # for a body
+    decision: Decision | None = None
+    copies: float = 1  # rows for each that was given, if shifted ones were added
 
     def spec(self, plain: SparseSpec) -> SparseSpec:
+        spec = self._undecided(plain)
+        return replace(spec, decision=self.decision) if self.decision else spec
+
+    def _undecided(self, plain: SparseSpec) -> SparseSpec:
         head = USUAL_HEADS[self.schema.task] if self.autoencoder else plain.head
         if self.maps and self.maps.op:
             return replace(plain, schema=self.schema, front=self.maps.op, shared_scaling=False)

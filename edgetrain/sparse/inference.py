@@ -5,6 +5,7 @@ import numpy as np
 from edgetrain.model.chain import sources
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.decision import levels_of_outputs, levels_of_sums, octave_gain
 
 _CHUNK_VALUES = 1 << 15  # of the largest tensor, so that memory stays flat however many rows come
 
@@ -47,3 +48,9 @@ class Network:
     def outputs(self, sums: np.ndarray) -> np.ndarray:
         """Class probabilities, predictions in the target's units, or a score: over 1 is odd."""
         return self._head.outputs(self._head_arrays, sums)
+
+    def levels(self, sums: np.ndarray) -> np.ndarray:
+        """What a decision reads: each class's probability, in 255ths."""
+        if self._head.input.dtype == "int16":
+            return levels_of_sums(sums, octave_gain(self._head_arrays["scale"][0]))
+        return levels_of_outputs(self.outputs(sums))

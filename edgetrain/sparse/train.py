@@ -3,18 +3,24 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
+from edgetrain.data.split import hold_out
 from edgetrain.memory.limits import Limits
 from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.conv import Conv
-from edgetrain.sparse.body.trainer import BodyTrainer
+from edgetrain.ops.decision import Decision
+from edgetrain.sparse.body.trainer import BodyTrainer, multiply_adds
+from edgetrain.sparse.deployment import Deployment
+from edgetrain.sparse.events.preparation import prepare_for_events
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.planning.auto import OutOfTime
 from edgetrain.sparse.planning.choice import Trials, contenders, is_worth_searching
@@ -27,6 +33,8 @@ from edgetrain.sparse.trainer import Trainer
 from edgetrain.training.jit import Stopwatch
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.supervisor import Oversight, Supervisor
+
+_REHEARSAL_WORK = 3e10  # multiply-adds of all forward passes: some seconds
 
 
 class _Run:
@@ -47,6 +55,16 @@ class _Run:
             raise OutOfTime
         model, self.losses = trainer.model(), tuple(trainer.state["losses"].tolist())
         return quantize(model, data, scaling.inputs) if recipe.spec.precision == "int8" else model
+
+    def rehearse(
+        self, recipe: Recipe, deployment: Deployment, unseen: np.ndarray
+    ) -> Model[SparseSpec]:
+        """The model much as it will be, but without some groups, and briefly if it is slow."""
+        rows, _ = hold_out(deployment.data, unseen)
+        affordable = round(_REHEARSAL_WORK / (len(rows) * multiply_adds(recipe)))
+        epochs = min(recipe.epochs, max(recipe.epochs // 4, affordable, 1))
+        short = replace(recipe, epochs=epochs, batch_size=min(recipe.batch_size, len(rows)))
+        return deployment.model(self.fit("Rehearsal for events", short, rows, deployment.scaling))
 
 
 def _settings(recipe: Recipe) -> dict[str, Any]:
@@ -77,13 +95,17 @@ def train(
     `on_chips` are the forms, best first, in which the network may go on learning on a chip.
     """
     options, limits = (options or SparseOptions()).with_preset(len(data)), limits or Limits()
-    rivals = contenders(data, options, limits, init, on_chips)
+    events = prepare_for_events(data, options, init)
+    rivals = contenders(data, options, limits, init, on_chips, events)
     planner, recipe = rivals[0]
     deployment, on_chip = planner.deployment, planner.on_chip
     identity = {"data": data.fingerprint, "task": data.schema.task, "limits": limits}
     identity |= msgspec.structs.asdict(options) | {"init": init and model_hash(init)}
     identity["trainable"] = on_chip and on_chip(deployment.spec(recipe.spec)).learning
     with Supervisor(identity, oversight or Oversight()) as supervisor, Stopwatch() as stopwatch:
+        if events and supervisor.predates("background", may_differ=not options.background):
+            events, rivals = None, contenders(data, options, limits, init, on_chips)
+            planner, recipe = rivals[0]
         if supervisor.predates("body", may_differ=options.body != "conv"):
             del rivals[1:]
         run = _Run(supervisor, limits.budget, deployment.start)
@@ -97,6 +119,12 @@ def train(
         if on_chip:  # a network with nothing to freeze stays in floats
             precision = on_chip(deployment.spec(recipe.spec)).precision
             recipe = replace(recipe, spec=replace(recipe.spec, precision=precision))
+        if events and recipe.epochs:
+            tune = partial(
+                events.tune, partial(run.rehearse, recipe, deployment), data, options.seed
+            )
+            decision = supervisor.remember("events", lambda: msgspec.to_builtins(tune()), Decision)
+            deployment = dataclasses.replace(deployment, decision=decision)
         model = deployment.model(run.fit("Training", recipe, deployment.data, deployment.scaling))
     origin = _settings(recipe) | {"rows": len(deployment.data)}
     model = dataclasses.replace(model, origin=origin | ({"init": model_hash(init)} if init else {}))

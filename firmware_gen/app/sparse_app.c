@@ -60,8 +60,41 @@ static void predict(void)
     }
 }
 
+#ifdef MODEL_EVENTS
+enum { PUSH = 'E' };
+
+/* Pushes some samples, and answers with what model_event() gives after each window. */
+static __attribute__((noinline)) void push(void)
+{
+    uint8_t is_fresh;
+    uint16_t count;
+    link_read(&is_fresh, 1);
+    link_read(&count, sizeof count);
+    if (is_fresh) {
+        model_reset();
+    }
+    app_begin_sample();
+    while (count-- && !link_is_abandoned()) {
+        float sample[MODEL_CHANNELS];
+        for (size_t n = 0; n < MODEL_CHANNELS; n++) {
+            sample[n] = app_next_value();
+        }
+        if (model_push(sample, output) >= 0) {
+            const int16_t event = (int16_t)model_event();
+            link_write(&event, sizeof event);
+        }
+    }
+}
+#endif
+
 int app_serve(uint8_t kind)
 {
+#ifdef MODEL_EVENTS
+    if (kind == PUSH) {
+        push();
+        return 1;
+    }
+#endif
     if (kind == APP_PREDICT) {
         predict();
         return 1;

@@ -13,8 +13,9 @@ from edgetrain.model import chain
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.mel import Mel
+from edgetrain.ops.decision import DECISION_CODE, octave_gain
 from edgetrain.sparse.inference import Network
-from firmware_gen.text import c_number, c_string, shipped
+from firmware_gen.text import c_number, c_string, class_constants, shipped
 from firmware_gen.writing import learning
 from firmware_gen.writing.calls import CallWriter
 
@@ -26,6 +27,7 @@ _KERNELS_OWN = {"et_dot.h"}  # of the headers that ops bring, NAME.c includes al
 def runtime(spec: SparseSpec) -> dict[str, str]:
     needed = [name for node in spec.chain for name in node.op.runtime()]
     needed += ["et_camera.h", "et_camera.c"] * spec.schema.is_picture
+    needed += ["et_event.h", "et_event.c", "et_event_float.c"] * bool(spec.decision)
     return shipped("runtime", "et.h", "et_table.h", "et_label.c", *needed, *learning.runtime(spec))
 
 
@@ -38,6 +40,8 @@ def tables(model: Model[SparseSpec]) -> dict[str, np.ndarray]:
     result = {"labels": np.frombuffer(b"".join(label_texts(model.spec)), np.uint8)}
     for node in model.spec.chain:
         result |= node.named(node.op.tables(node.own(model.arrays)))
+    if decision := model.spec.decision:
+        result["event.threshold"] = decision.table(model.spec.schema.outputs)
     return result | learning.tables(model)
 
 
@@ -65,13 +69,23 @@ def template_values(model: Model[SparseSpec], plan: MemoryPlan, name: str) -> di
         "gives_sums": head.input.dtype == "int16" and not head.copies_inputs,
         "anomaly": head.copies_inputs,
         "window": spec.schema.window,
+        "octave_gain": octave_gain(model.arrays["output.scale"][0]),
+        "class_names": class_constants(spec.schema.classes),
         "inputs": list(_describe_inputs(model)),
     }
+
+
+def with_decision(extras: Extras, channels: int) -> Extras:
+    """The firmware holds one sample on the stack while it pushes."""
+    stack = extras.stack + DECISION_CODE.stack + 4 * channels
+    return Extras(extras.flash + DECISION_CODE.flash, extras.ram, stack)
 
 
 def firmware_extras(spec: SparseSpec) -> Extras:
     """The ops' code and stack, and the app's array of outputs."""
     needed = chain.extras(node.op for node in spec.chain)
+    if spec.decision:
+        needed = with_decision(needed, spec.schema.channels)
     return needed._replace(ram=needed.ram + 4 * spec.schema.outputs)
 
 

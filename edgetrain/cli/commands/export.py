@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgetrain.cli.board_option import board_option
+from edgetrain.cli.event_options import event_options
 from edgetrain.cli.learning_options import as_asked, learning_options, warn_if_unsaved
 from edgetrain.cli.options import PATH, json_option, model_argument
 
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 @click.option("--name", default="model", help="Begins the C names and file names. Default: model.")
 @board_option("Refuses a model that does not fit it.", required=False)
 @learning_options
+@event_options("Give a model that has no decision step the usual one, and so NAME_event.")
 @json_option
 def command(
     model_path: Path,
@@ -36,6 +38,9 @@ def command(
     kind: str,
     name: str,
     board: Board | None,
+    events: bool,
+    background: tuple[str, ...] | None,
+    threshold: float | None,
     as_json: bool,
     **learning: Any,
 ) -> None:
@@ -45,6 +50,7 @@ def command(
     from edgetrain.layout.chip import for_chip
     from edgetrain.model.file import load_model
     from edgetrain.report.terminal import print_fields, print_json
+    from edgetrain.sparse.thresholds import as_decided
     from edgetrain.units import format_size
     from firmware_gen.fit import refusal
     from firmware_gen.text import c_name
@@ -57,7 +63,8 @@ def command(
         others = {"onnx": outputs.ONNX, "micropython": outputs.MICROPYTHON_MODULE}
         written = outputs.Output("-o", output, others.get(kind, outputs.ARDUINO_LIBRARY))
         outputs.check_outputs(written, reads=[model_path])
-    model = as_asked(load_model(model_path), board, learning)
+    model = as_decided(load_model(model_path), events, background, threshold)
+    model = as_asked(model, board, learning)
     if board and (why_not := refusal(model, board)):
         raise LimitError(why_not)
     warn_if_unsaved(model, board)

@@ -1,5 +1,7 @@
 """Deciding whether samples are recordings, and cutting them as the options or a model say."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from edgetrain.data.collect import Gathered
@@ -14,6 +16,14 @@ from edgetrain.units import Span
 
 _SENSOR_RATE, _LONG_RUN = 10, 64  # a table this fast, whose label holds this long, is a recording
 _SHORT_RUN = 16  # is enough, if pauses cut the table into like takes
+
+
+class Stream(NamedTuple):
+    """Labelled samples, not cut into windows. Part n lies from `edges[n]` up to `edges[n + 1]`."""
+
+    samples: Dataset
+    edges: np.ndarray
+    pauses: np.ndarray  # for each part, whether it begins a recording, and not just a new label
 
 
 def _recording_edges(found: Gathered, samples: Dataset, request: Request) -> np.ndarray | None:
@@ -87,6 +97,24 @@ def cut_to_train(found: Gathered, samples: Dataset, request: Request) -> Dataset
     return _cut(found.rows.name, samples, edges, schema, request)
 
 
+def stream_for_model(
+    found: Gathered, samples: Dataset, model_rate: float | None, request: Request
+) -> Stream:
+    name, edges = found.rows.name, windows.find_edges(samples, found.timeline.starts)
+    pauses = np.isin(edges[:-1], found.timeline.starts)
+    if groups := samples.groups:
+        pauses[1:] |= np.array(
+            [np.ptp(groups.read(at - 1, at + 1)) > 0 for at in edges[1:-1]], bool
+        )
+    samples, edges = at_one_rate(found, samples, edges, request)
+    rate = request.options.rate or found.timeline.rate
+    if rate and model_rate and not 0.8 < rate / model_rate < 1.25:
+        cure = f"; pass --rate {model_rate:g} to resample it" * found.rows.knows_unit
+        message = f"{name} is sampled at {rate:g} Hz, but the model at {model_rate:g} Hz{cure}"
+        request.warn("mixed-rates", name, message)
+    return Stream(samples, edges, pauses)
+
+
 def cut_for_model(
     found: Gathered,
     samples: Dataset,
@@ -100,13 +128,7 @@ def cut_for_model(
         return samples
     name, ahead = found.rows.name, schema.forecast.ahead if schema.forecast and targets else 0
     samples = with_own_targets(samples) if ahead else samples
-    edges = windows.find_edges(samples, found.timeline.starts)
-    samples, edges = at_one_rate(found, samples, edges, request)
-    rate = request.options.rate or found.timeline.rate
-    if rate and shape.rate and not 0.8 < rate / shape.rate < 1.25:
-        cure = f"; pass --rate {shape.rate:g} to resample it" * found.rows.knows_unit
-        message = f"{name} is sampled at {rate:g} Hz, but the model at {shape.rate:g} Hz{cure}"
-        request.warn("mixed-rates", name, message)
+    samples, edges, _ = stream_for_model(found, samples, shape.rate, request)
     if to_train:
         return _cut(name, samples, edges, schema, request)
     return windows.cut_windows(name, samples, edges, schema, ahead, request)

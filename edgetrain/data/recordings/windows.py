@@ -50,6 +50,16 @@ def _serving_all(length: int, lengths: np.ndarray, classes: np.ndarray) -> int:
     return length
 
 
+def _are_single_windows(lengths: np.ndarray, length: int) -> bool:
+    return are_gestures(lengths) and bool(np.median(lengths) <= 1.25 * length)
+
+
+def _hop_for_events(length: int) -> int:
+    """On a stream, several windows must show each gesture near their middle."""
+    most = max(1, length // 9)
+    return most - most % 12 if most >= 12 else max(n for n in (1, 2, 4, 6, 8) if n <= most)
+
+
 def choose_window(
     options: ReadOptions, samples: Dataset, edges: np.ndarray, rate: float | None, take: int
 ) -> Window | None:
@@ -71,6 +81,8 @@ def choose_window(
     # A hop with many divisors lets a model for a small chip merge samples.
     half = length // 2
     hop = options.hop.samples(rate) if options.hop else half - half % 12 if half > 36 else half
+    if not options.hop and samples.schema.classes and _are_single_windows(lengths, length):
+        hop = _hop_for_events(length)
     if length * channels > MAX_WIDTH or hop > MAX_WIDTH:
         raise OptionError(f"--window or --hop is too long; give at most {MAX_WIDTH // channels:,}")
     return Window(length, hop, rate)

@@ -39,7 +39,8 @@ class BodyPlanner(Planner):
 
     @property
     def natural_size(self) -> int:
-        return self.options.weights or min(max(10 * len(self.data), 6000), 40_000)
+        given = len(self.data) / self.deployment.copies
+        return self.options.weights or min(max(round(10 * given), 6000), 40_000)
 
     def _check_options(self) -> None:
         super()._check_options()
@@ -66,7 +67,8 @@ class BodyPlanner(Planner):
         rows, batch = len(self.data), self._batch
         augment = self.front.augmentations[0] if self.options.augment != "none" else None
         affordable = _TRAINING_WORK / (rows * multiply_adds(Recipe(spec=spec)))
-        useful = min(100, 2_400_000 / rows) / (1 if choices.get("augment", augment) else 2)
+        most = 100 / math.sqrt(self.deployment.copies)
+        useful = min(most, 2_400_000 / rows) / (1 if choices.get("augment", augment) else 2)
         settings: dict[str, Any] = {
             "batch_size": batch,
             "epochs": max(3, round(min(useful, max(affordable, 10)))),

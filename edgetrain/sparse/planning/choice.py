@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace as with_fields
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from edgetrain.memory.limits import Limits
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.deployment import body_deployments, deployments
+from edgetrain.sparse.events.preparation import Preparation
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.planning.auto import OutOfTime, Search
 from edgetrain.sparse.planning.body_planner import BodyPlanner
@@ -68,15 +69,18 @@ def contenders(
     limits: Limits,
     init: Model[SparseSpec] | None,
     on_chips: Sequence[OnChip | None],
+    events: Preparation | None = None,
 ) -> list[Contender]:
     """Without a body, with one, or both in that order. What cannot fit is refused."""
     # What learns on a chip needs RAM that a window might otherwise take.
     shared = with_fields(limits, ram=limits.ram and limits.ram // (1 + any(on_chips)))
 
     is_mel = not init and takes_mel(data.schema, options)
+    rows = events.data if events else data
+    added: dict[str, Any] = {"decision": events and events.decision, "copies": len(rows) / len(data)}
 
     def with_body() -> Contender | None:
-        found = body_deployments(data, options, shared)
+        found = (with_fields(d, **added) for d in body_deployments(rows, options, shared))
         kind = SoundPlanner if is_mel else BodyPlanner
         return _first_that_fits(kind(d, options, limits, c) for d in found for c in on_chips)
 
@@ -89,7 +93,7 @@ def contenders(
                 "quantities to learn; give --shape or --window, or leave it out"
             )
         return [bodied]
-    found = deployments(data, options, shared, init)
+    found = (with_fields(d, **added) for d in deployments(rows, options, shared, init))
     plain = _first_that_fits(Planner(d, options, limits, c) for d in found for c in on_chips)
     assert plain
     if options.body != "none" and not init and _leaves_body_open(options, len(data)):

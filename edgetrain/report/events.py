@@ -1,0 +1,61 @@
+"""A decision and its score, in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.decision import SURE
+from edgetrain.report.scores import some_of
+from edgetrain.report.terminal import print_fields, print_table
+
+
+def decision_facts(spec: SparseSpec) -> dict[str, Any] | None:
+    if not (decision := spec.decision):
+        return None
+    levels = dict(
+        zip(spec.schema.classes, decision.table(spec.schema.outputs).tolist(), strict=True)
+    )
+    return {
+        "thresholds": {name: round(level / SURE, 3) for name, level in levels.items() if level},
+        "background": [name for name, level in levels.items() if not level],
+        "smoothing": decision.smoothing / 256,
+        "lockout_windows": decision.lockout,
+    }
+
+
+def decision_fields(spec: SparseSpec) -> dict[str, str]:
+    if not (facts := decision_facts(spec)) or not (window := spec.schema.window):
+        return {}
+    samples = facts["lockout_windows"] * window.hop
+    pause = f"{samples / window.rate:.2g} s" if window.rate else f"{samples} samples"
+    levels = some_of([f"{name} from {each:.0%}" for name, each in facts["thresholds"].items()])
+    return {
+        "Reports": f"{levels}; then nothing for {pause}",
+        "Background": some_of(facts["background"]) or "none",
+    }
+
+
+def _per_hour(score: Mapping[str, Any]) -> str:
+    return "-" if (rate := score["false_alarms_per_hour"]) is None else f"{rate:,.1f}"
+
+
+def event_fields(score: Mapping[str, Any]) -> dict[str, str]:
+    share = f" ({score['once'] / score['expected']:.1%})" if score["expected"] else ""
+    stream = f"{score['samples']:,} samples"
+    if score["seconds"]:
+        stream = f"{score['seconds'] / 60:,.1f} minutes of stream, or {_per_hour(score)} an hour"
+    return {
+        "Events": f"{score['once']:,} of {score['expected']:,}{share} reported once and rightly; "
+        f"{score['found']:,} found, {score['wrong']:,} wrong, {score['repeated']:,} repeated",
+        "False alarms": f"{score['false_alarms']:,} in {stream}",
+    }
+
+
+def print_event_score(score: Mapping[str, Any]) -> None:
+    print_fields(event_fields(score))
+    print("\nWith one --threshold for all classes:")
+    counted = ("once", "found", "wrong", "repeated", "false_alarms")
+    print_table(
+        ("Threshold", "Once", "Found", "Wrong", "Repeated", "False alarms", "An hour"),
+        ((row["threshold"], *map(row.get, counted), _per_hour(row)) for row in score["trade_off"]),
+    )
