@@ -42,7 +42,8 @@ void et_decide(const et_decision *decision)
 static uint16_t likelihood(int16_t sum, int16_t largest, uint16_t gain)
 {
     const uint32_t behind = (uint32_t)(uint16_t)((uint16_t)largest - (uint16_t)sum) * gain >> 8;
-    return behind >= 16 * 256 ? 0 : (uint16_t)((512u - (uint8_t)behind) << 6 >> (uint8_t)(behind >> 8));
+    const unsigned within_a_half = (512u - (uint8_t)behind) << 6;
+    return (uint16_t)(behind < 16 * 256 ? within_a_half >> (uint8_t)(behind >> 8) : 0u);
 }
 
 void et_decide_by_sums(const et_decision *decision, const int16_t *sums, uint16_t gain)

@@ -14,8 +14,8 @@ from edgetrain.data.row_file import RowFile
 from edgetrain.sparse.events.takes import Joiner, Take, ends_of, movement
 
 _NEAR = 0.17  # of a window: so far off the middle, a take is still its class
-_FAR = 0.35  # and from here on it is background,
-_MOST_SHOWN = 0.7  # if no more than this share of its movement shows
+_FAR = 0.45  # and from here on it is background,
+_MOST_SHOWN = 0.5  # if no more than this share of its movement shows
 
 
 class _Shifter:
@@ -43,20 +43,19 @@ class _Shifter:
     def _far(self, window: np.ndarray, sign: int) -> int:
         power = (movement(window) ** 2 / self._joiner.channel_power).sum(axis=1)[::sign].cumsum()
         least = max(_FAR * len(window), power.searchsorted((1 - _MOST_SHOWN) * power[-1]))
-        # Most of them near the border, where the network has most to learn.
-        return sign * int(least + self._rng.random() ** 1.5 * (len(window) - least))
+        return sign * int(least + self._rng.random() * (len(window) - least))
 
     def windows(self, take: Take, is_background: bool) -> Iterator[tuple[np.ndarray, int]]:
-        quiet, window, rng = self._joiner.quiet, self._joiner.head(take), self._rng
+        """Few for each take: more would cost accuracy on takes that were recorded off-centre."""
+        window, rng, quiet = self._joiner.head(take), self._rng, self._joiner.quiet
         assert quiet is not None
         if take.label == quiet:
             yield self._stillness(ends_of(self._any(self._takes))[1]), quiet
             return
         near = rng.uniform(0.3, 1) * rng.choice((-1, 1)) * (_FAR if is_background else _NEAR)
         yield self._shifted(window, round(near * len(window))), take.label
-        signs = (-1, 1) if not is_background else (int(rng.choice((-1, 1))),)
-        for sign in signs:
-            yield self._shifted(window, self._far(window, sign)), quiet
+        if not is_background:
+            yield self._shifted(window, self._far(window, int(rng.choice((-1, 1))))), quiet
 
 
 def with_off_centre_windows(

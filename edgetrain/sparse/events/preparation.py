@@ -74,6 +74,6 @@ def prepare_for_events(
     if not any(background) and options.background is None:
         _log.warning(NO_BACKGROUND)
     joiner = Joiner(data.windows.source, takes, background, window.length)
-    if are_single and joiner.quiet is not None and options.augment != "none":
+    if are_single and joiner.quiet_takes and options.augment != "none":
         data = with_off_centre_windows(data, joiner, takes, background, options.seed)
     return Preparation(data, decision, joiner, takes)
