@@ -2,8 +2,7 @@
 
 import click
 
-from edgetrain.cli.options import Decorator, stacked
-from edgetrain.cli.sparse_options import background_option
+from edgetrain.cli.options import Decorator, background_option, stacked
 
 
 def event_options(events_text: str) -> Decorator:

@@ -136,6 +136,12 @@ checkpoint_options = stacked(
     click.option("--resume", is_flag=True, help="Go on from the checkpoint."),
 )
 
+background_option = click.option(
+    "--background",
+    type=NAMES,
+    help="The classes that are no event. Default: those named _like_this, idle, noise or silence.",
+)
+
 training_data_options = stacked(
     click.option(
         "--task",
@@ -146,6 +152,7 @@ training_data_options = stacked(
     click.option("--window", type=SPAN, help="Samples, or a time like 1.5s; 1 for plain rows."),
     click.option("--hop", type=SPAN, help="From one window to the next. Default: about half."),
     click.option("--ahead", type=SPAN, help="Forecast the target this long after each window."),
+    background_option,
     test_options,
 )
 

@@ -29,6 +29,7 @@ class Dataset:
     files: tuple[Origin, ...] = ()
     notes: tuple[Note, ...] = ()  # what reading left out, guessed or skipped
     is_shape_inferred: bool = False  # the schema's shape comes from an array's axes alone
+    background: tuple[str, ...] | None = None  # the classes that the user says are no event
 
     def __len__(self) -> int:
         return self.x.rows

@@ -8,7 +8,7 @@ import numpy as np
 from edgetrain.data.dataset import UNKNOWN_CLASS
 from edgetrain.data.request import Request
 from edgetrain.data.row_file import RowFile
-from edgetrain.data.tables.kinds import fold
+from edgetrain.data.tables.kinds import fold, words_of
 from edgetrain.errors import DataError
 from edgetrain.model.schema import MAX_CLASSES, Task
 
@@ -32,6 +32,11 @@ def _parse(value: object) -> tuple[str, float]:
 
 def is_normal(label: str) -> bool:
     return label.lower() in ("0", "normal", "false")
+
+
+def is_background(label: str) -> bool:
+    """Whether its name says that a class is no event."""
+    return label.startswith("_") or not {"idle", "noise", "silence"}.isdisjoint(words_of(label))
 
 
 class Labels:

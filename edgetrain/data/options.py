@@ -42,6 +42,7 @@ class ReadOptions:
     shape: tuple[int, ...] = ()  # (rows, columns, channels) of each row of an array or table
     size: tuple[int, ...] = ()  # (width, height) to bring pictures to
     grey: bool = False
+    background: tuple[str, ...] | None = None  # classes that are no event; by default, by name
 
     def __post_init__(self) -> None:
         check_fields(
@@ -62,6 +63,7 @@ class ReadOptions:
             shape=picture_shape,
             size=picture_size,
             grey=yes_or_no,
+            background=_columns,
         )
         if self.ahead and self.task not in (None, "regress"):
             raise OptionError("--ahead forecasts a quantity; leave out --task")

@@ -50,7 +50,7 @@ def _request(options: ReadOptions, schema: Schema | None, targets: bool) -> Requ
 
 def _noted(data: Dataset, request: Request) -> Dataset:
     say(request.notes)
-    return replace(data, notes=tuple(request.notes))
+    return replace(data, notes=tuple(request.notes), background=request.options.background)
 
 
 def _read_to_train(part: Part | Sounds, request: Request, label: str | None) -> Dataset:
@@ -132,12 +132,14 @@ def read_data(
         return Data(_read_for_model(find_parts(file, request)[-1], request, schema, targets))
 
 
-def read_stream(source: str | Path, options: ReadOptions, schema: Schema) -> Stream:
-    """What `read_data` would cut into a model's windows."""
+def read_stream(source: str | Path, options: ReadOptions, schema: Schema) -> Stream | Dataset:
+    """What `read_data` would cut into a model's windows. Sounds are takes, and come cut."""
     request = _request(options, schema, True)
     assert schema.window
     with opened(source) as file:
-        found = gather(shaped(find_parts(file, request)[-1], request), request)
+        if isinstance(part := find_parts(file, request)[-1], Sounds):
+            return _read_for_model(part, request, schema, True)
+        found = gather(shaped(part, request), request)
     samples = found.as_dataset(schema.per_sample)
     stream = stream_for_model(found, samples, schema.window.rate, request)
     say(request.notes)

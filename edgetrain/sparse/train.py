@@ -34,7 +34,7 @@ from edgetrain.training.jit import Stopwatch
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.supervisor import Oversight, Supervisor
 
-_REHEARSAL_WORK = 3e10  # multiply-adds of all forward passes: some seconds
+_REHEARSAL_WORK = 1e10  # multiply-adds of all forward passes: some seconds
 
 
 class _Run:
@@ -62,7 +62,7 @@ class _Run:
         """The model much as it will be, but without some groups, and briefly if it is slow."""
         rows, _ = hold_out(deployment.data, unseen)
         affordable = round(_REHEARSAL_WORK / (len(rows) * multiply_adds(recipe)))
-        epochs = min(recipe.epochs, max(recipe.epochs // 4, affordable, 1))
+        epochs = min(recipe.epochs, max(recipe.epochs // 5, affordable, 1))
         short = replace(recipe, epochs=epochs, batch_size=min(recipe.batch_size, len(rows)))
         return deployment.model(self.fit("Rehearsal for events", short, rows, deployment.scaling))
 
@@ -101,9 +101,10 @@ def train(
     deployment, on_chip = planner.deployment, planner.on_chip
     identity = {"data": data.fingerprint, "task": data.schema.task, "limits": limits}
     identity |= msgspec.structs.asdict(options) | {"init": init and model_hash(init)}
+    identity["background"] = data.background
     identity["trainable"] = on_chip and on_chip(deployment.spec(recipe.spec)).learning
     with Supervisor(identity, oversight or Oversight()) as supervisor, Stopwatch() as stopwatch:
-        if events and supervisor.predates("background", may_differ=not options.background):
+        if events and supervisor.predates("background", may_differ=not data.background):
             events, rivals = None, contenders(data, options, limits, init, on_chips)
             planner, recipe = rivals[0]
         if supervisor.predates("body", may_differ=options.body != "conv"):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgetrain.data.dataset import Dataset, Windows
+from edgetrain.data.labels import is_background
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.request import Request
 from edgetrain.data.row_file import RowFile, RowView, chunk_rows
@@ -81,7 +82,8 @@ def choose_window(
     # A hop with many divisors lets a model for a small chip merge samples.
     half = length // 2
     hop = options.hop.samples(rate) if options.hop else half - half % 12 if half > 36 else half
-    if not options.hop and samples.schema.classes and _are_single_windows(lengths, length):
+    has_background = options.background or any(map(is_background, samples.schema.classes))
+    if not options.hop and has_background and _are_single_windows(lengths, length):
         hop = _hop_for_events(length)
     if length * channels > MAX_WIDTH or hop > MAX_WIDTH:
         raise OptionError(f"--window or --hop is too long; give at most {MAX_WIDTH // channels:,}")

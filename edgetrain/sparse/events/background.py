@@ -2,14 +2,14 @@
 
 import math
 
+from edgetrain.data.labels import is_background
 from edgetrain.data.tables.columns import listed
-from edgetrain.data.tables.kinds import fold, words_of
+from edgetrain.data.tables.kinds import fold
 from edgetrain.errors import OptionError
 from edgetrain.model.schema import Schema
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.decision import USUAL_THRESHOLD, Decision
 
-_QUIET_WORDS = {"idle", "noise", "silence"}
 _SMOOTHED_SHARE = 0.1  # of a window: about how far back the usual smoothing reaches
 
 NO_BACKGROUND = (
@@ -23,7 +23,7 @@ def background_of(schema: Schema, named: tuple[str, ...] | None) -> tuple[bool, 
     if not schema.window or not schema.classes:
         raise OptionError("events need a model that tells classes of recordings apart")
     if named is None:
-        found = [n.startswith("_") or bool(_QUIET_WORDS & set(words_of(n))) for n in schema.classes]
+        found = list(map(is_background, schema.classes))
         return tuple(each and not all(found) for each in found)
     index = {fold(name): name for name in schema.classes} | {name: name for name in schema.classes}
     chosen = {index.get(name) or index.get(fold(name)): name for name in named}

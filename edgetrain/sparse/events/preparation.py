@@ -57,12 +57,12 @@ def prepare_for_events(
     """None unless the data has a background class, or takes that each hold one event."""
     window = data.schema.window
     if not (window and data.schema.classes and data.windows and data.groups):
-        if options.background:
+        if data.background:
             raise OptionError("--background needs recordings with classes; leave it out")
         return None
-    decision = usual_decision(data.schema, options.background)
+    decision = usual_decision(data.schema, data.background)
     if init and init.spec.decision and init.spec.schema.classes == data.schema.classes:
-        kept = decision_of(init.spec, options.background)
+        kept = decision_of(init.spec, data.background)
         levels = tuple(kept.table(data.schema.outputs).tolist())
         decision = Decision(levels, kept.smoothing, kept.lockout)
     background = [not level for level in decision.thresholds]
@@ -71,9 +71,10 @@ def prepare_for_events(
     are_single = bool(lengths) and np.quantile(lengths, 0.9) < 1.5 * window.length
     if not (are_single or any(background)):
         return None
-    if not any(background) and options.background is None:
+    if not any(background) and data.background is None:
         _log.warning(NO_BACKGROUND)
     joiner = Joiner(data.windows.source, takes, background, window.length)
-    if are_single and joiner.quiet_takes and options.augment != "none":
+    # A word fills only a part of its clip, and the augmentation of sound moves it about.
+    if are_single and joiner.quiet_takes and options.augment != "none" and not data.schema.is_sound:
         data = with_off_centre_windows(data, joiner, takes, background, options.seed)
     return Preparation(data, decision, joiner, takes)

@@ -77,7 +77,10 @@ def contenders(
 
     is_mel = not init and takes_mel(data.schema, options)
     rows = events.data if events else data
-    added: dict[str, Any] = {"decision": events and events.decision, "copies": len(rows) / len(data)}
+    added: dict[str, Any] = {
+        "decision": events and events.decision,
+        "copies": len(rows) / len(data),
+    }
 
     def with_body() -> Contender | None:
         found = (with_fields(d, **added) for d in body_deployments(rows, options, shared))
