@@ -45,6 +45,7 @@ from .learning.options import LearningOptions as LearningOptions
 from .learning.state import chip_state as chip_state
 from .learning.state import with_chip_state as with_chip_state
 from .learning.twin import Twin as Twin
+from .live.running import Live as Live
 from .memory.limits import Limits as Limits
 from .model.file import load_model as load_model
 from .model.file import save_model as save_model

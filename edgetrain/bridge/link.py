@@ -48,6 +48,7 @@ class Link:
         self.port, self.timeout = port, timeout
         self.piece_bytes = MOST_PAYLOAD
         self.resent = 0  # frames
+        self.reconnect = 0.0  # seconds to wait for a port that has gone
         self._splitter = Splitter()
         self._sequence = GREETING.sequence
         self._slowest = 0.0  # of the recent answers, in seconds
@@ -60,9 +61,11 @@ class Link:
         return answer.payload[1:]
 
     def follow(self, lost: DisconnectedError) -> None:
-        """Waits for a USB board that has vanished to return, under whatever name."""
-        deadline = monotonic() + self.timeout
-        while self.port.is_usb and monotonic() < deadline:
+        """Waits for a board that has vanished to return; on USB, under whatever name."""
+        if self.reconnect:
+            _log.warning("lost the connection to %s; waiting for it to return", self.port.name)
+        deadline = monotonic() + max(self.reconnect, self.timeout * self.port.is_usb)
+        while monotonic() < deadline:
             with suppress(BridgeError):  # a device appears before its permissions do
                 self.port.reopen()
                 self._splitter, self._has_answered = Splitter(), False

@@ -75,6 +75,13 @@ reading_options = stacked(
         callback=lambda _context, _option, names: ",".join(names) or None,
         help="The target column, or several like A,B. Default: the last.",
     ),
+    click.option(
+        "--normal",
+        type=NAMES,
+        default=(),
+        metavar="VALUE",
+        help="For anomalies, the label of what is normal. Default: 0, normal or false.",
+    ),
     click.option("--ignore", type=NAMES, default=(), help="Columns to leave out."),
     click.option(
         "--keep",

@@ -19,14 +19,16 @@ line_options = stacked(
     ),
 )
 
+reconnect_option = click.option(
+    "--reconnect",
+    type=DURATION,
+    default=RECONNECT,
+    help=f"How long to wait for an unplugged port. Default: {RECONNECT:g}s.",
+)
+
 listening_options = stacked(
     port_option,
     line_options,
-    click.option(
-        "--reconnect",
-        type=DURATION,
-        default=RECONNECT,
-        help=f"How long to wait for an unplugged port. Default: {RECONNECT:g}s.",
-    ),
+    reconnect_option,
     click.option("--seconds", type=DURATION, help="Stop this long after the board first speaks."),
 )

@@ -75,10 +75,12 @@ class Session:
     port: str | None
     baud: int
     timeout: float
+    reconnect: float
 
     @contextmanager
     def device(self) -> Iterator[Device]:
         with device_for(self.model, self.board, self.port, self.baud, self.timeout) as device:
+            device.link.reconnect = self.reconnect if self.port else 0
             if self.board is None and device.identity.board in board_names():
                 self.board = load_board(device.identity.board)
             if teaching.has_learnt_since(device, self.model):

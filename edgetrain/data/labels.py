@@ -30,7 +30,14 @@ def _parse(value: object) -> tuple[str, float]:
     return (str(int(number)) if number.is_integer() and abs(number) < 2**53 else text), number
 
 
-def is_normal(label: str) -> bool:
+def spelling(label: str) -> str:
+    return _parse(label)[0]
+
+
+def is_normal(label: str, named: tuple[str, ...] = ()) -> bool:
+    """`named` are the labels that --normal gives."""
+    if named:
+        return fold(spelling(label)) in (fold(spelling(name)) for name in named)
     return label.lower() in ("0", "normal", "false")
 
 
@@ -130,7 +137,14 @@ class Labels:
 
     def as_anomalies(self) -> RowFile:
         self._check_count()
-        return self._convert(np.array([not is_normal(label) for label in self._ids]))
+        request = self._request
+        for name in () if request.schema else request.normal:
+            if not any(is_normal(label, (name,)) for label in self._ids):
+                raise DataError(
+                    f"--normal names {name!r}, but {self._where} holds "
+                    f"{', '.join(map(repr, list(self._ids)[:8]))}; give one of those, or --label"
+                )
+        return self._convert(np.array([not is_normal(n, request.normal) for n in self._ids]))
 
     def _convert(self, value_of_id: np.ndarray | None) -> RowFile:
         if value_of_id is None:

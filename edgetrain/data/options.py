@@ -43,6 +43,7 @@ class ReadOptions:
     size: tuple[int, ...] = ()  # (width, height) to bring pictures to
     grey: bool = False
     background: tuple[str, ...] | None = None  # classes that are no event; by default, by name
+    normal: tuple[str, ...] = ()  # labels that are no anomaly; by default 0, normal and false
 
     def __post_init__(self) -> None:
         check_fields(
@@ -64,7 +65,12 @@ class ReadOptions:
             size=picture_size,
             grey=yes_or_no,
             background=_columns,
+            normal=lambda value: _columns(value if isinstance(value, str) else several(str)(value)),
         )
+        if self.normal and self.task not in (None, "anomaly"):
+            raise OptionError("--normal is for anomalies; leave out --task")
+        if self.normal:
+            object.__setattr__(self, "task", "anomaly")
         if self.ahead and self.task not in (None, "regress"):
             raise OptionError("--ahead forecasts a quantity; leave out --task")
         if self.ahead and not self.window:

@@ -56,7 +56,8 @@ def _files(name: str, found: list[Recording], is_folder: bool, request: Request)
     is_table = len(found) == 1 and not (found[0].is_listed or reader_for(file))
     if not is_table or request.window_inputs or (is_folder and is_anomaly):
         return recording_rows(name, found, request)
-    target: Target = "none" if not request.targets else "named" if is_anomaly else "last"
+    is_labelled = not is_anomaly or bool(request.options.normal)
+    target: Target = "none" if not request.targets else "last" if is_labelled else "named"
     return table_rows(file, request, target)
 
 

@@ -25,6 +25,11 @@ class Request:
     def task(self) -> Task | None:
         return self.schema.task if self.schema else self.options.task
 
+    @property
+    def normal(self) -> tuple[str, ...]:
+        """The labels that are no anomaly, if they are not the usual ones."""
+        return self.options.normal or (self.schema.normal if self.schema else ())
+
     def tell(self, kind: str, where: object, message: str) -> None:
         self.notes.append(Note(kind, str(where), message, is_warning=False))
 

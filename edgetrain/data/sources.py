@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from edgetrain.arguments import checking, instance_of, one_of, yes_or_no
 from edgetrain.data.arrays import array_rows
 from edgetrain.data.categories import text_columns
@@ -23,6 +25,7 @@ from edgetrain.data.sounds.clips import Sounds
 from edgetrain.data.sounds.cutting import sound_windows
 from edgetrain.data.strays import note_strays
 from edgetrain.data.tables.columns import listed
+from edgetrain.errors import OptionError
 from edgetrain.model.schema import Schema, Task
 
 DIGITS = Path(__file__).with_name("digits.csv.gz")
@@ -41,6 +44,8 @@ def _request(options: ReadOptions, schema: Schema | None, targets: bool) -> Requ
         return Request(replace(options, label=None), targets=False, forecast_of=names)
     if not schema:
         return Request(options)
+    if options.normal and schema.task != "anomaly":
+        raise OptionError("--normal is for a model of anomalies; leave it out")
     sample = schema.per_sample
     if schema.forecast:
         options, targets = replace(options, label=None), False
@@ -50,6 +55,8 @@ def _request(options: ReadOptions, schema: Schema | None, targets: bool) -> Requ
 
 def _noted(data: Dataset, request: Request) -> Dataset:
     say(request.notes)
+    if request.normal and not request.schema:
+        data = replace(data, schema=structs.replace(data.schema, normal=request.normal))
     return replace(data, notes=tuple(request.notes), background=request.options.background)
 
 

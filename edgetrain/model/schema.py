@@ -71,6 +71,7 @@ class Schema(
     forecast: Forecast | None = None
     shape: tuple[int, ...] = ()  # (height, width, channels), if a row is a picture
     is_sound: bool = False  # one channel of int16 values, which sound files are brought to
+    normal: tuple[str, ...] = ()  # the labels that are no anomaly, if not 0, normal and false
 
     def __post_init__(self) -> None:
         if not 0 < self.inputs <= MAX_WIDTH or self.inputs % (

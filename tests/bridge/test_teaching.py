@@ -53,6 +53,25 @@ def test_a_bad_line_and_resets_teach_every_sample_once(cli, firmware, monkeypatc
     assert (device.restarts, device.link.resent > 20) == (2, True)
 
 
+def test_a_cable_that_is_pulled_and_plugged_in_again_loses_no_lesson(firmware, monkeypatch):
+    line = BadLine(*firmware, resets=[900])
+    relay = line._relay
+
+    def relay_and_replug(cable, uart):
+        relay(cable, uart)
+        if cable.is_wanted:
+            cable.unplug()
+            cable.plug()
+            cable.wait_for_open()
+
+    monkeypatch.setattr(line, "_relay", relay_and_replug)
+    with scripted("port", line) as port, connect(port, MODEL, timeout=60) as device:
+        device.link.reconnect = 60
+        twin = teach_both(device, 40)
+        assert device.read_state() == twin.state()
+    assert device.restarts == 1 and not line.resets
+
+
 def test_a_frame_sent_twice_is_learnt_once(firmware, monkeypatch):
     with emulated(*firmware) as emulation, connect(emulation.port, MODEL) as device:
         write = device.link.port.write

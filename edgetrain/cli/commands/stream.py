@@ -10,7 +10,7 @@ import click
 from edgetrain.cli import options
 from edgetrain.cli.board_option import board_or_fqbn
 from edgetrain.cli.onn_options import pairing_options
-from edgetrain.cli.serial_options import line_options
+from edgetrain.cli.serial_options import line_options, reconnect_option
 from edgetrain.errors import OptionError
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ _LEARNING_OPTIONS = ("epochs", "seed", "test", "test_fraction", "output")
 @click.option("--port", help="The port of a board that you have flashed.")
 @board_or_fqbn("What to emulate, if there is no --port.", required=False)
 @line_options
+@reconnect_option
 @click.option("--learn", is_flag=True, help="Teach the board DATA first. It must be --trainable.")
 @click.option(
     "--epochs",
@@ -48,6 +49,7 @@ def command(
     board: Board | None,
     baud: int,
     timeout: float,
+    reconnect: float,
     learn: bool,
     targets: str | None,
     noise: str | None,
@@ -67,7 +69,7 @@ def command(
             raise OptionError(f"--{name.replace('_', '-')} goes with --learn; add that")
     course = Course(**{name: reading.pop(name) for name in _LEARNING_OPTIONS})
     check_outputs(Output("-o", course.output, MODEL), reads=[data, course.test])
-    session = Session(load_model(model_path), board, port, baud, timeout)
+    session = Session(load_model(model_path), board, port, baud, timeout, reconnect)
     if isinstance(session.model.spec, OnnSpec):
         from edgetrain.cli.onn_streaming import score_pictures
 

@@ -84,7 +84,9 @@ def _rows(name: str, pictures: Sequence[Labelled], request: Request) -> Rows:
             cure = "give --size WxH instead" if flag == "shape" else "leave it out"
             raise OptionError(f"--{flag} is not for picture files, which {name} holds; {cure}")
     labels = {picture.label for picture in pictures}
-    targets = request.targets and (request.task != "anomaly" or any(map(is_normal, labels)))
+    targets = request.targets and (
+        request.task != "anomaly" or bool(request.normal) or any(map(is_normal, labels))
+    )
     if targets and "" in labels and len(labels) > 1:
         loose = [picture.file for picture in pictures if not picture.label]
         message = f"passed over {len(loose):,} pictures in no class's folder, such as {loose[0]}"

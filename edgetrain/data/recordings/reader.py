@@ -173,7 +173,10 @@ def recording_rows(name: str, recordings: list[Recording], request: Request) -> 
         # Names are labels only if some say which recordings are the normal ones.
         spans = (r.label if isinstance(r.label, list) else () for r in recordings)
         labels = [*(r.label for r in recordings), *(s.label for s in chain.from_iterable(spans))]
-        targets = targets and any(is_normal(label) for label in labels if isinstance(label, str))
+        targets = targets and (
+            bool(request.normal)
+            or any(is_normal(label) for label in labels if isinstance(label, str))
+        )
 
     def blocks() -> Iterator[Block]:
         for recording, rows in chain([first], opened):

@@ -82,7 +82,9 @@ def _with_labels(sounds: Sounds, request: Request, is_new: bool) -> tuple[Sequen
                 f"--{flag} is not for sounds, which {sounds.name} holds; leave it out"
             )
     labels, files = {sound.label for sound in sounds.files}, sounds.files
-    targets = request.targets and (request.task != "anomaly" or any(map(is_normal, labels)))
+    targets = request.targets and (
+        request.task != "anomaly" or bool(request.normal) or any(map(is_normal, labels))
+    )
     if targets and "" in labels and len(labels) > 1:
         loose = [sound.file for sound in files if not sound.label]
         message = f"passed over {len(loose):,} sounds in no class's folder, such as {loose[0]}"

@@ -1,0 +1,81 @@
+"""edgetrain run"""
+
+import math
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgetrain.cli import options
+from edgetrain.cli.event_options import event_options
+from edgetrain.cli.serial_options import line_options
+from edgetrain.errors import OptionError
+
+
+@click.command(epilog="Example: ./read_sensor | edgetrain run wand.safetensors - --events")
+@options.model_argument
+@click.argument("file", required=False)
+@click.option("--port", help="Read a serial device, or a pyserial URL, in place of FILE.")
+@line_options
+@click.option(
+    "--reconnect",
+    type=options.DURATION,
+    help="How long to wait for an unplugged port. Default: for ever.",
+)
+@click.option(
+    "--seconds", type=options.DURATION, help="Stop this long after a port's first sample."
+)
+@event_options("Print only each event, or the start of each anomaly.")
+@click.option("--learn", is_flag=True, help="Learn from labelled lines, or what is normal.")
+@click.option(
+    "-o", "--output", type=options.PATH, metavar="MODEL", help="Save what it learns here."
+)
+@click.option("--label", type=options.NAMES, default=(), help="The column or columns to learn.")
+@click.option("--ignore", type=options.NAMES, default=(), help="Columns to leave out.")
+@click.option("--group", metavar="COLUMN", help="Start a new window where this column changes.")
+@click.option("--raw", is_flag=True, help="No text: int16 for a model of windows, else bytes.")
+@click.option("--json", is_flag=True, hidden=True, expose_value=False)
+def command(
+    model_path: Path,
+    events: bool,
+    background: tuple[str, ...] | None,
+    threshold: float | None,
+    learn: bool,
+    output: Path | None,
+    label: tuple[str, ...],
+    ignore: tuple[str, ...],
+    group: str | None,
+    **given: Any,
+) -> None:
+    """Run a model on live input, and print a line of JSON for each result.
+
+    FILE, or - for standard input, has a line of numbers for each sample. For a model of sound it
+    holds a WAV stream, or bare 16-bit samples at the model's rate.
+    """
+    from edgetrain.cli.running import Source, run
+    from edgetrain.files import locked
+    from edgetrain.live.layout import Wanted
+    from edgetrain.live.lessons import Learner
+    from edgetrain.live.running import Live, sample_schema
+    from edgetrain.model.file import load_model
+    from edgetrain.outputs import MODEL, Output, check_outputs
+    from edgetrain.sparse.thresholds import as_decided, finds_anomalies
+
+    given["reconnect"] = math.inf if given["reconnect"] is None else given["reconnect"]
+    source = Source(**given)
+    if (source.file is None) == (source.port is None):
+        raise OptionError("give one input: a file, - for standard input, or --port")
+    if learn != bool(output):
+        raise OptionError("--learn and -o go together; give both or neither")
+    if source.raw if source.port else source.seconds:
+        raise OptionError("--seconds is for a port, and --raw for a file or pipe; leave it out")
+    check_outputs(Output("-o", output, MODEL), reads=[source.file])
+    model = load_model(model_path)
+    if not events and (
+        background is not None or (threshold is not None and not finds_anomalies(model))
+    ):
+        raise OptionError("--background and --threshold change a model's events; add --events")
+    live = (Learner if learn else Live)(as_decided(model, events, background, threshold), events)
+    with locked(output) if output else nullcontext():
+        run(live, source, Wanted(sample_schema(model), label, ignore, group, learn), output)

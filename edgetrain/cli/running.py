@@ -1,0 +1,112 @@
+"""What `run` does around its loop: opening the input, and saying how it went."""
+
+import logging
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgetrain.bridge.listener import listen
+from edgetrain.errors import DataError, OptionError
+from edgetrain.live import inputs
+from edgetrain.live.layout import Wanted
+from edgetrain.live.lessons import Learner
+from edgetrain.live.lines import Batch, LineReader
+from edgetrain.live.running import Live
+from edgetrain.live.session import Pace, Session
+from edgetrain.signals import interrupted_exit_code
+from edgetrain.text import printable
+
+_log = logging.getLogger(__name__)
+_SOUND_PIECE = 1 << 15  # samples
+
+
+@dataclass(frozen=True)
+class Source:
+    """Each field is the command-line argument of the same name."""
+
+    file: str | None
+    port: str | None
+    baud: int
+    timeout: float
+    reconnect: float
+    seconds: float | None
+    raw: bool
+
+    @property
+    def is_stored(self) -> bool:
+        return self.file not in (None, "-") and Path(self.file or "").is_file()
+
+
+def _sound_file(path: str, rate: int) -> Iterator[Batch]:
+    from edgetrain.data.opening import opened
+    from edgetrain.data.sounds.decoding import decode, survey
+
+    with opened(path) as file:
+        survey(file)
+        samples = decode(file, rate)[:, None]
+    return (Batch(samples[at : at + _SOUND_PIECE]) for at in range(0, len(samples), _SOUND_PIECE))
+
+
+def _batches(
+    source: Source, live: Live, wanted: Wanted, reader: LineReader, stack: ExitStack
+) -> Iterator[Batch]:
+    from edgetrain.data.sounds.decoding import SUFFIXES
+
+    if source.port is not None:
+        listener = stack.enter_context(
+            listen(source.port, source.baud, source.timeout, source.reconnect)
+        )
+        return inputs.from_port(listener, reader, source.seconds)
+    path, rate = Path(source.file or "-"), round(live.rate or 0)
+    if path.is_dir() or path.suffix.lower() in (".zip", ".npz", ".npy", ".mat", ".gz"):
+        raise OptionError(
+            f"run reads lines or sound as they come; give {path} to 'edgetrain predict'"
+        )
+    if wanted.schema.is_sound and source.is_stored and path.suffix.lower() in SUFFIXES:
+        return _sound_file(str(path), rate)
+    chunks = inputs.chunks_of(
+        sys.stdin.buffer if source.file == "-" else stack.enter_context(path.open("rb"))
+    )
+    if source.raw:
+        dtype = "<i2" if live.length > 1 else "u1"
+        return inputs.from_bytes(chunks, dtype, wanted.schema.inputs)
+    if wanted.schema.is_sound:
+        return inputs.from_sound(chunks, rate, reader)
+    return inputs.from_text(chunks, reader)
+
+
+def _summarise(session: Session, reader: LineReader) -> None:
+    live = session.live
+    parts = [f"Read {live.samples:,} samples", f"gave {session.results:,} results"]
+    parts += [f"skipped {reader.skipped:,} damaged lines"] * bool(reader.skipped)
+    if isinstance(live, Learner):
+        parts.append(f"learnt from {live.lessons:,}")
+        parts += [f"could not learn from {n:,}: {why}" for why, n in live.passed_over.items()]
+    _log.info("%s.", ", ".join(parts))
+
+
+def run(live: Live, source: Source, wanted: Wanted, output: Path | None) -> None:
+    reader = LineReader(wanted, live.length * (live.length > 1))
+    session = Session(live, output, Pace(None if source.is_stored else live.rate))
+    with ExitStack() as stack:
+        try:
+            session.follow(_batches(source, live, wanted, reader, stack))
+        except KeyboardInterrupt:
+            _summarise(session, reader)
+            if interrupted_exit_code() == 128 + signal.SIGTERM:  # how a service is meant to end
+                return
+            raise
+    if reader.skipped and not live.samples:
+        raise DataError(
+            f"no line holds the {wanted.width} values of a sample, the last being "
+            f"{printable(reader.last_skipped[:40])!r}; give each as a line like 1.5,-2,3"
+        )
+    _summarise(session, reader)
+    if isinstance(live, Learner) and not live.lessons:
+        raise DataError(
+            f"nothing was learnt, so {output} was not written; give lines with a known label, "
+            "and name its column with --label"
+        )
