@@ -18,6 +18,8 @@ BENCHMARKS = {
         "published_table DATA --sets Fashion-MNIST --runs 1"
         " --methods sf2sf-rand set sf2sf-ba sf2sf-5",
         "sensors DATA",
+        "convolutions DATA",
+        "conv_epoch",
         "onnx_samples DATA",
         "epoch_time",
         "training_memory",

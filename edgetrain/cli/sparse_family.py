@@ -81,6 +81,7 @@ def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
     facts = msgspec.structs.asdict(schema) | {
         "outputs": schema.outputs,
         "precision": spec.precision,
+        "body": [op.describe() for op in spec.body],
         "layers": spec.layers,
         "unread_columns": unread_names(model),
         "events": decision_facts(spec),

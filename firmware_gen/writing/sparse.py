@@ -13,6 +13,7 @@ from edgetrain.model import chain
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.decision import DECISION_CODE, octave_gain
+from edgetrain.ops.conv import Conv
 from edgetrain.ops.mel import Mel
 from edgetrain.sparse.inference import Network
 from firmware_gen.text import c_number, c_string, class_constants, shipped
@@ -91,7 +92,10 @@ def firmware_extras(spec: SparseSpec) -> Extras:
 
 def dense_plan(spec: SparseSpec) -> MemoryPlan:
     layers = tuple(replace(layer, weights=layer.pairs) for layer in spec.layers)
-    return chain_plan(replace(spec, layers=layers))
+    body = tuple(
+        replace(op, weights=op.layer.pairs) if isinstance(op, Conv) else op for op in spec.body
+    )
+    return chain_plan(replace(spec, layers=layers, body=body))
 
 
 def probes(model: Model[SparseSpec]) -> np.ndarray:
