@@ -48,9 +48,7 @@ def main() -> None:
                     mismatches + checked["mismatches"],
                     samples + checked["samples"],
                 )
-            scores = [
-                each.get("cross_validation", each.get("test"))["accuracy"] for each in results
-            ]
+            scores = [each["test"]["accuracy"] for each in results]
             flash, ram = (max(r[key] for r in results) for key in ("flash_bytes", "ram_bytes"))
             seconds = np.mean([each["wall_seconds"] for each in results])
             print(

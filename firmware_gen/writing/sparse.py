@@ -12,8 +12,8 @@ from edgetrain.memory.plan import Extras, MemoryPlan
 from edgetrain.model import chain
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
-from edgetrain.ops.decision import DECISION_CODE, octave_gain
 from edgetrain.ops.conv import Conv
+from edgetrain.ops.decision import DECISION_CODE, octave_gain
 from edgetrain.ops.mel import Mel
 from edgetrain.sparse.inference import Network
 from firmware_gen.text import c_number, c_string, class_constants, shipped

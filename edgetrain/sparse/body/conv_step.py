@@ -33,6 +33,11 @@ class ConvStep(Step):
             "sums": ("float32", (stored,)),
             "winners": ("float32", (stored * is_pooled,)),
             "moments": ("float32", (3, op.filters)),
+            "ends": ("uint32", (op.over_patch.inputs,)),
+            "links": ("uint32", (op.weights,)),
+            "targets": ("uint32", (op.weights,)),
+            "weights": ("float32", (op.weights,)),
+            "spread": ("float32", (op.filters * POSITIONS * TILE,)),
             "link_sums": ("float32", (op.weights * FOLDED,)),
         }
 
@@ -48,20 +53,25 @@ class ConvStep(Step):
         rows, columns = np.indices(op.output.shape[:2])
         places = out.starts(rows + out.inside[0].start, columns + out.inside[1].start)
         own["places"][:] = places.ravel()
-        tables = parameters.rows, own["corners"], own["offsets"]
+        self._columns = conv.Columns(*(own[name] for name in conv.Columns._fields))
+        tables = own["corners"], own["offsets"]
         self._sweep = (*tables, x.padded.ravel(), own["sums"], own["winners"])
         self._norm = own["sums"], parameters.gains, parameters.biases, own["moments"], own["places"]
         self._out, self._out_gradient = out.padded.ravel(), out.padded_gradient.ravel()
-        self._gradients = own["link_sums"], parameters.gradient, x.padded_gradient.ravel()
+        scratch = own["spread"], own["link_sums"]
+        self._gradients = *scratch, parameters.gradient, x.padded_gradient.ravel()
+
+    def start_batch(self) -> None:
+        conv.sort_by_source(self.parameters.rows, self._columns)
 
     def forward(self) -> None:
-        conv.convolve(*self._sweep)
+        conv.convolve(self.parameters.rows, *self._sweep)
         conv.normalise(*self._norm, self._out)
 
     def backward(self) -> None:
         gradients = self.parameters.gain_gradient, self.parameters.bias_gradient
         conv.normalise_backward(*self._norm, self._out_gradient, *gradients)
-        conv.convolve_backward(*self._sweep, *self._gradients)
+        conv.convolve_backward(self._columns, *self._sweep, *self._gradients)
 
     def measured(self) -> np.ndarray:
         """The mean of each filter's sums, and of their squares."""

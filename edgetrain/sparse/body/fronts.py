@@ -54,7 +54,7 @@ class MapFront(NamedTuple):
 
 def _of_pictures(shape: Shape) -> MapFront:
     shift = max(1, round(min(shape[:2]) / 14))
-    changes = PictureChanges(shift, flips=True), PictureChanges(shift, flips=False)
+    changes = PictureChanges(shift, flips=True), PictureChanges(-(-shift // 2), flips=False)
     return MapFront(shape, PICTURE_DESIGNS, changes)
 
 

@@ -60,6 +60,9 @@ class Step:
     def __init__(self, op: Any, own: Arrays, x: Map, out: Map, parameters: Parameters) -> None:
         self.op, self.own, self.x, self.out, self.parameters = op, own, x, out, parameters
 
+    def start_batch(self) -> None:
+        """The parameters and the wiring stay as they are until the next call."""
+
     def forward(self) -> None:
         raise NotImplementedError
 

@@ -76,6 +76,8 @@ class BodyTrainer(Trainer):
         """Threads take a batch's tiles in turn."""
         loss, worker = 0.0, self._workers[thread]
         to_body = self.arena[f"worker{thread}.body_gradient"]
+        for each in self.bodies[thread]:
+            each.start_batch()
         for first in range(thread * TILE, len(rows), self.recipe.threads * TILE):
             own = rows[first : first + TILE]
             self._forward(thread, own, step, first)

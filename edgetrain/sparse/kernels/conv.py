@@ -10,7 +10,7 @@ from there, and `places` where each output position starts in the next map.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,16 @@ TILE, POSITIONS = 16, 4
 FOLDED = 8  # lanes in which a link's gradient is gathered
 EPSILON = 1e-5  # added to a variance
 _TILE, _FOLDED = lanes(TILE), lanes(FOLDED)
+_SPREAD = POSITIONS * TILE  # a filter's deltas at four positions
+
+
+class Columns(NamedTuple):
+    """A convolution's links in the order of their sources."""
+
+    ends: np.ndarray  # where each source's links end
+    links: np.ndarray  # their places in the trainer's arrays
+    targets: np.ndarray  # where their filters' deltas start
+    weights: np.ndarray
 
 
 @inline
@@ -88,41 +98,76 @@ def _add(array: np.ndarray, at: int, vector: Any) -> None:
 
 
 @kernel
+def sort_by_source(rows: SparseRows, columns: Columns) -> None:
+    """A counting sort, quick enough to repeat for every batch."""
+    (start, sources, weights), (ends, links, targets, own_weights) = rows, columns
+    for source in range(len(ends)):
+        ends[source] = 0
+    for link in range(item(start, 0), item(start, len(start) - 1)):
+        ends[item(sources, link)] += 1
+    before = 0
+    for source in range(len(ends)):
+        before, ends[source] = before + ends[source], before
+    for row in range(len(start) - 1):
+        for link in range(item(start, row), item(start, row + 1)):
+            to = ends[sources[np.uintp(link)]]
+            links[to], targets[to], own_weights[to] = link, row * _SPREAD, item(weights, link)
+            ends[sources[np.uintp(link)]] += 1
+
+
+@kernel
 def convolve_backward(
-    rows: SparseRows,
+    columns: Columns,
     corners: np.ndarray,
     offsets: np.ndarray,
     x: np.ndarray,
     deltas: np.ndarray,
     winners: np.ndarray,
+    spread: np.ndarray,
     link_sums: np.ndarray,
     gradient: np.ndarray,
     x_gradient: np.ndarray,
 ) -> None:
-    """Adds to `gradient`, and to `x_gradient` unless it is empty. `link_sums` is scratch that
-    comes and is left zeroed: adding up a vector's lanes is slow, so it is done once a link."""
-    start, sources, weights = rows
-    filters, first_link = len(start) - 1, item(start, 0)
+    """Adds to `gradient`, and to `x_gradient` unless it is empty.
+
+    It goes by source, so that a source's values and gradient stay in registers while its links
+    pass. `spread` is scratch for four positions' deltas. `link_sums` is scratch that comes and is
+    left zeroed: adding up a vector's lanes is slow, so it is done once a link.
+    """
+    ends, links, targets, weights = columns
+    filters = len(spread) // _SPREAD
     for first in range(0, len(corners), POSITIONS):
-        a, b, c, d = _four(corners, first)
         for row in range(filters):
-            da, db, dc, dd = _deltas(deltas, winners, first, row, filters * TILE)
-            for link in range(item(start, row), item(start, row + 1)):
-                at = item(offsets, item(sources, link))
-                products = load(x, a + at, _TILE) * da + load(x, b + at, _TILE) * db
-                products = products + load(x, c + at, _TILE) * dc + load(x, d + at, _TILE) * dd
-                _add(link_sums, (link - first_link) * FOLDED, add_members(products, _FOLDED))
+            four = _deltas(deltas, winners, first, row, filters * TILE)
+            for n in range(POSITIONS):
+                store(spread, row * _SPREAD + n * TILE, four[n])
+        (a, b, c, d), begin = _four(corners, first), 0
+        for source in range(len(ends)):
+            at, end = item(offsets, source), item(ends, source)
+            if begin == end:
+                continue
+            xa, xb = load(x, a + at, _TILE), load(x, b + at, _TILE)
+            xc, xd = load(x, c + at, _TILE), load(x, d + at, _TILE)
+            ga = gb = gc = gd = splat(0, _TILE)
+            for n in range(begin, end):
+                target, weight = item(targets, n), item(weights, n)
+                da, db = load(spread, target, _TILE), load(spread, target + TILE, _TILE)
+                dc = load(spread, target + 2 * TILE, _TILE)
+                dd = load(spread, target + 3 * TILE, _TILE)
+                products = xa * da + xb * db + xc * dc + xd * dd
+                _add(link_sums, n * FOLDED, add_members(products, _FOLDED))
+                if len(x_gradient):
+                    ga, gb = ga + da * weight, gb + db * weight
+                    gc, gd = gc + dc * weight, gd + dd * weight
             if len(x_gradient):
-                for link in range(item(start, row), item(start, row + 1)):
-                    at, weight = item(offsets, item(sources, link)), item(weights, link)
-                    _add(x_gradient, a + at, da * weight)
-                    _add(x_gradient, b + at, db * weight)
-                    _add(x_gradient, c + at, dc * weight)
-                    _add(x_gradient, d + at, dd * weight)
-    for link in range(first_link, item(start, filters)):
-        at = (link - first_link) * FOLDED
-        gradient[np.uintp(link)] += total(load(link_sums, at, _FOLDED))
-        store(link_sums, at, splat(0, _FOLDED))
+                _add(x_gradient, a + at, ga)
+                _add(x_gradient, b + at, gb)
+                _add(x_gradient, c + at, gc)
+                _add(x_gradient, d + at, gd)
+            begin = end
+    for n in range(len(links)):
+        gradient[links[n]] += total(load(link_sums, n * FOLDED, _FOLDED))
+        store(link_sums, n * FOLDED, splat(0, _FOLDED))
 
 
 @kernel
