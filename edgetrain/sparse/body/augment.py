@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 
 _F = np.float32
+_IDENTITY = np.eye(3, dtype=_F)
+_CROSS = np.cross(_IDENTITY[:, None], _IDENTITY).reshape(3, 9)  # from a vector to its skew matrix
 
 
 class Augmentation(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind"):
@@ -59,10 +61,9 @@ def retimed(signals: np.ndarray, shift: float, pace: float, rng: np.random.Gener
 
 def _rotations(degrees: float, count: int, rng: np.random.Generator) -> np.ndarray:
     """Matrices that turn about each axis by a normal angle of this deviation (Cayley's form)."""
-    skew = np.zeros((count, 3, 3))
-    skew[:, (1, 2, 0), (2, 0, 1)] = np.tan(np.radians(rng.normal(0, degrees, (count, 3))) / 2)
-    skew -= skew.transpose(0, 2, 1)
-    return np.linalg.solve(np.eye(3) - skew, np.eye(3) + skew).astype(_F)
+    axes = np.tan(rng.normal(0, np.radians(degrees) / 2, (count, 3))).astype(_F)
+    skew, squares = (axes @ _CROSS).reshape(count, 3, 3), (axes * axes).sum(axis=1)
+    return _IDENTITY + (skew + skew @ skew) * (2 / (1 + squares))[:, None, None]
 
 
 class MotionChanges(Augmentation, frozen=True, tag="motion"):

@@ -21,6 +21,7 @@ from edgetrain.sparse.workspace import least_plan
 
 _QUARTERS = range(8, 257)  # widths to choose from, in quarters of a filter
 _TRAINING_WORK = 1.2e12  # multiply-adds of all forward passes: some minutes on one core
+_ROWS_SEEN = 2_000_000  # in a whole run, at most
 _REWIRINGS = 70
 
 
@@ -68,7 +69,7 @@ class BodyPlanner(Planner):
         augment = self.front.augmentations[0] if self.options.augment != "none" else None
         affordable = _TRAINING_WORK / (rows * multiply_adds(Recipe(spec=spec)))
         most = 100 / math.sqrt(self.deployment.copies)
-        useful = min(most, 2_400_000 / rows) / (1 if choices.get("augment", augment) else 2)
+        useful = min(most / (1 if choices.get("augment", augment) else 2), _ROWS_SEEN / rows)
         settings: dict[str, Any] = {
             "batch_size": batch,
             "epochs": max(3, round(min(useful, max(affordable, 10)))),
