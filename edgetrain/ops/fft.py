@@ -14,14 +14,17 @@ FRAMES = tuple(1 << bits for bits in range(4, 11))  # the sizes that a frame can
 EDGE_STEPS = 16  # of a band's edge, from one bin of the transform to the next
 DOUBLING = 256  # what twice the power adds to a level
 LEVEL_OF_ONE = 4 * DOUBLING  # of a sine wave that has the amplitude 1, in the middle of a band
+RUNTIME = ("et_complex.h", "et_fft.h", "et_fft.c")
 FFT_CODE = Extras(flash=4096, stack=96)
 
-_ONE = 1 << 14
+_ONE = 1 << 15
 
 
 def _sines(frame: int) -> np.ndarray:
     """A quarter of a wave."""
-    return np.round(_ONE * np.sin(2 * np.pi * np.arange(frame // 4 + 1) / frame)).astype(np.int16)
+    return np.round((_ONE - 1) * np.sin(2 * np.pi * np.arange(frame // 4 + 1) / frame)).astype(
+        np.int16
+    )
 
 
 def _turns(frame: int) -> tuple[np.ndarray, np.ndarray]:
@@ -34,6 +37,15 @@ def _turns(frame: int) -> tuple[np.ndarray, np.ndarray]:
 
 def bit_length(values: np.ndarray) -> np.ndarray:
     return np.frexp(values.astype(np.float64))[1]
+
+
+def _half_turned_back(
+    real: np.ndarray, imaginary: np.ndarray, cosine: np.ndarray, sine: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    return (
+        real * cosine + imaginary * sine + _ONE >> 16,
+        imaginary * cosine - real * sine + _ONE >> 16,
+    )
 
 
 def _transform(real: np.ndarray, imaginary: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -52,19 +64,22 @@ def _transform(real: np.ndarray, imaginary: np.ndarray) -> tuple[np.ndarray, np.
             (1, cr, ci, ur + vr, ui + vi),
             (3, dr, di, ur - vr, ui - vi),
         ):
-            angles = np.arange(span // 4) * turns * (2 * size // span)
-            to_real[...] = x * cosine[angles] + y * sine[angles] + 32768 >> 16
-            to_imaginary[...] = y * cosine[angles] - x * sine[angles] + 32768 >> 16
+            if span == 4:
+                to_real[...], to_imaginary[...] = x + 2 >> 2, y + 2 >> 2
+            else:
+                angles = np.arange(span // 4) * turns * (2 * size // span)
+                turn = cosine[angles], sine[angles]
+                to_real[...], to_imaginary[...] = _half_turned_back(x >> 1, y >> 1, *turn)
         span //= 4
     for part in (real, imaginary) if span == 2 else ():
-        part[::2], part[1::2] = part[::2] + part[1::2] + 1 >> 1, part[::2] - part[1::2] + 1 >> 1
+        part[::2], part[1::2] = part[::2] + part[1::2] >> 1, part[::2] - part[1::2] >> 1
     return real, imaginary
 
 
 def bin_powers(
     frames: np.ndarray, least_bits: np.ndarray | int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The power of bins 1 to half the frame, and the bits that each frame's samples took.
+    """The powers of bins 1 up to half the frame, and the bits that each frame's samples took.
 
     A frame loses its mean, is scaled from those bits to 14, and gets a Hann window.
     """
@@ -73,15 +88,14 @@ def bin_powers(
     centred = frames.astype(np.int32, order="C")
     centred -= centred.sum(axis=0, dtype=np.int32) // frame
     bits = np.maximum(bit_length(np.abs(centred).max(axis=0)), least_bits).astype(np.int32)
-    scaled = centred * (_ONE - cosine) >> bits + 1
+    scaled = centred * (_ONE // 2 - np.sign(cosine) * (np.abs(cosine) >> 1)) >> bits + 1
     real, imaginary = _transform(scaled[::2].copy(), scaled[1::2].copy())
     places = np.arange(half).reshape([2] * (half.bit_length() - 1)).T.ravel()
-    bins = np.arange(1, half + 1)
-    own, mirror, cosine, sine = places[bins % half], places[half - bins], cosine[bins], sine[bins]
+    bins = np.arange(1, half)
+    own, mirror, cosine, sine = places[bins], places[half - bins], cosine[bins], sine[bins]
     ar, ai, br, bi = real[own], imaginary[own], real[mirror], imaginary[mirror]
-    dr, di = ar - br, ai + bi
-    x = ar + br + (cosine * di - sine * dr + 8192 >> 14)
-    y = ai - bi - (cosine * dr + sine * di + 8192 >> 14)
+    odd_real, odd_imaginary = _half_turned_back(ar - br, ai + bi, cosine, sine)
+    x, y = ar + br + 2 * odd_imaginary, ai - bi - 2 * odd_real
     return x * x + y * y, bits
 
 
@@ -115,7 +129,7 @@ def levels(powers: np.ndarray, exponent: np.ndarray) -> np.ndarray:
 def check_edges(edges: np.ndarray, frame: int) -> None:
     """Raises ValueError unless each slope has a bin of the transform."""
     if (np.diff(edges.astype(np.int64) // EDGE_STEPS) < 1).any() or (
-        edges[-1] > frame // 2 * EDGE_STEPS
+        edges[-1] >= frame // 2 * EDGE_STEPS
     ):
         raise ValueError("band.edges is out of order or range")
 

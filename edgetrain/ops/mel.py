@@ -95,7 +95,7 @@ class Mel(Frames, frozen=True, kw_only=True, tag="mel"):
         return self.frame_codes(arrays, windows[:, self._unused :]).reshape(len(windows), -1)
 
     def runtime(self) -> tuple[str, ...]:
-        own = ("et_window.h", "et_fft.h", "et_fft.c", "et_mel.h", "et_mel.c", "et_convert.c")
+        own = (*fft.RUNTIME, "et_window.h", "et_mel.h", "et_mel.c", "et_convert.c")
         return own if self.kept_output else (*own, *super().runtime())
 
     def _c_mel(self) -> tuple[CStruct, CStruct]:

@@ -22,7 +22,8 @@ def usual_spectrum(samples: int, merge: int = 1) -> Features:
 
 
 def even_edges(frame: int, bands: int) -> np.ndarray:
-    return (np.arange(bands + 2) * (frame // 2 * fft.EDGE_STEPS) // (bands + 1)).astype(np.uint16)
+    top = frame // 2 * fft.EDGE_STEPS
+    return np.minimum(np.arange(bands + 2) * top // (bands + 1), top - 1).astype(np.uint16)
 
 
 def band_hertz(band: int, bands: int, rate: float) -> float:
@@ -67,7 +68,7 @@ class SpectrumFeatures(WindowFeatures, frozen=True, kw_only=True, tag="spectrum-
         super().__post_init__()
         if self.frame not in fft.FRAMES or self.frame > self.length // self.merge:
             raise ValueError("the spectrum's frame does not suit the window")
-        if not 0 < self.bands < min(256, self.frame // 2):
+        if not 0 < self.bands <= min(255, self.frame // 4):
             raise ValueError("the spectrum has too many bands for its frame")
 
     @property
@@ -87,7 +88,7 @@ class SpectrumFeatures(WindowFeatures, frozen=True, kw_only=True, tag="spectrum-
         return of_windows(windows, arrays, Features(self.merge, self.frame, self.bands))
 
     def runtime(self) -> tuple[str, ...]:
-        own = ("et_fft.h", "et_fft.c", "et_spectrum.h", "et_spectrum.c", "et_spectrum_float.c")
+        own = (*fft.RUNTIME, "et_spectrum.h", "et_spectrum.c", "et_spectrum_float.c")
         return (*own, *super().runtime())
 
     def c_bands(self) -> CStruct:

@@ -1,26 +1,21 @@
 /* A real frame is transformed as half as many complex numbers, which et_next_band untangles.
- * Every stage divides by its radix, so that int16 always holds the result. */
+ * Every stage divides by its radix. Samples half a frame apart share one Hann weight between them,
+ * so int16 holds the sum of any two numbers in any stage. */
 #include "et_fft.h"
 
-typedef struct {
-    int cosine, sine;
-} turn;
+#include "et_complex.h"
 
-/* `angle` is up to three quarters of the circle. */
-static inline turn turn_by(et_address sine, size_t quarter, size_t angle)
+/* Cosine and sine. `angle` is up to three quarters of the circle. */
+static INLINE_UNLESS_AVR complex16 turn_by(et_address sine, size_t quarter, size_t angle)
 {
-    turn t;
     if (angle <= quarter) {
-        t.cosine = ET_I16(sine + 2 * (quarter - angle));
-        t.sine = ET_I16(sine + 2 * angle);
-    } else if (angle <= 2 * quarter) {
-        t.cosine = -ET_I16(sine + 2 * (angle - quarter));
-        t.sine = ET_I16(sine + 2 * (2 * quarter - angle));
-    } else {
-        t.cosine = -ET_I16(sine + 2 * (3 * quarter - angle));
-        t.sine = -ET_I16(sine + 2 * (angle - 2 * quarter));
+        return complex_of(ET_I16(sine + 2 * (quarter - angle)), ET_I16(sine + 2 * angle));
     }
-    return t;
+    if ((angle -= quarter) <= quarter) {
+        return complex_of(-ET_I16(sine + 2 * angle), ET_I16(sine + 2 * (quarter - angle)));
+    }
+    angle -= quarter;
+    return complex_of(-ET_I16(sine + 2 * (quarter - angle)), -ET_I16(sine + 2 * angle));
 }
 
 uint8_t et_bit_length(uint16_t value)
@@ -32,7 +27,7 @@ uint8_t et_bit_length(uint16_t value)
     return bits;
 }
 
-static uint8_t load(const et_bands *bands, const int16_t *samples, uint8_t least_bits)
+static INLINE_UNLESS_AVR uint8_t load(const et_bands *bands, const int16_t *samples, uint8_t least_bits)
 {
     const size_t frame = bands->frame, half = frame / 2;
     int32_t mean = 0;
@@ -56,62 +51,57 @@ static uint8_t load(const et_bands *bands, const int16_t *samples, uint8_t least
     const uint8_t shift = (uint8_t)(bits + 1);
     const et_address sine = bands->sine;
     for (size_t n = 0, quarter = half / 2; n < half; n++) {
-        const int32_t cosine =
-            n <= quarter ? ET_I16(sine + 2 * (quarter - n)) : -ET_I16(sine + 2 * (n - quarter));
-        work[n] = (int16_t)((samples[n] - mean) * (16384 - cosine) >> shift);
-        work[n + half] = (int16_t)((samples[n + half] - mean) * (16384 + cosine) >> shift);
+        const int16_t size = ET_I16(sine + 2 * (n <= quarter ? quarter - n : n - quarter)) >> 1;
+        const uint16_t weight = (uint16_t)(n <= quarter ? 16384 - size : 16384 + size);
+        work[n] = (int16_t)((samples[n] - mean) * weight >> shift);
+        work[n + half] = (int16_t)((samples[n + half] - mean) * (uint16_t)(32768u - weight) >> shift);
     }
     return bits;
 }
 
-static inline void put_turned(int16_t *to, int32_t real, int32_t imaginary, turn t)
+static inline complex16 halved(complex16 z)
 {
-    to[0] = (int16_t)((real * (int32_t)t.cosine + imaginary * (int32_t)t.sine + 32768) >> 16);
-    to[1] = (int16_t)((imaginary * (int32_t)t.cosine - real * (int32_t)t.sine + 32768) >> 16);
+    return half_plus(z, complex_of(1, 1));
 }
 
 /* Radix 4, on numbers that lie `gap` int16 apart. Its two middle results change places, which
  * leaves the whole transform in bit-reversed order. */
-static void stage(const et_bands *bands, size_t gap, size_t angle_step)
+static INLINE_UNLESS_AVR void stage(const et_bands *bands, size_t gap, size_t angle_step)
 {
     const size_t quarter = bands->frame / 4;
+    const et_address sine = bands->sine;
     int16_t *const work = bands->work;
     for (size_t first = 0, angle = 0; first < gap; first += 2, angle += angle_step) {
-        const turn once = turn_by(bands->sine, quarter, angle);
-        const turn twice = turn_by(bands->sine, quarter, 2 * angle);
-        const turn thrice = turn_by(bands->sine, quarter, 3 * angle);
+        const complex16 once = turn_by(sine, quarter, angle);
+        const complex16 twice = turn_by(sine, quarter, 2 * angle);
+        const complex16 thrice = turn_by(sine, quarter, 3 * angle);
         for (size_t at = first; at < 4 * quarter; at += 4 * gap) {
             int16_t *const a = work + at, *const b = a + gap, *const c = b + gap, *const d = c + gap;
-            const int32_t sr = (int32_t)a[0] + c[0], si = (int32_t)a[1] + c[1];
-            const int32_t ur = (int32_t)a[0] - c[0], ui = (int32_t)a[1] - c[1];
-            const int32_t tr = (int32_t)b[0] + d[0], ti = (int32_t)b[1] + d[1];
-            const int32_t vr = (int32_t)b[1] - d[1], vi = (int32_t)d[0] - b[0];
-            a[0] = (int16_t)((sr + tr + 2) >> 2);
-            a[1] = (int16_t)((si + ti + 2) >> 2);
-            put_turned(b, sr - tr, si - ti, twice);
-            put_turned(c, ur + vr, ui + vi, once);
-            put_turned(d, ur - vr, ui - vi, thrice);
+            const complex16 s = plus(fetched(a), fetched(c)), u = minus(fetched(a), fetched(c));
+            const complex16 t = plus(fetched(b), fetched(d)), v = minus(fetched(b), fetched(d));
+            store(a, halved(half_plus(s, t)));
+            store(b, half_turned_back(half_minus(s, t), twice));
+            store(c, half_turned_back(half_minus_i_times(u, v), once));
+            store(d, half_turned_back(half_plus_i_times(u, v), thrice));
         }
     }
 }
 
 /* The last stage turns nothing, and has the radix that is left: 4 or 2. */
-static void last_stage(int16_t *at, const int16_t *end, size_t gap)
+static INLINE_UNLESS_AVR void last_stage(int16_t *at, const int16_t *end, size_t gap)
 {
     for (; gap == 2 && at != end; at += 8) {
-        const int32_t sr = (int32_t)at[0] + at[4] + 2, si = (int32_t)at[1] + at[5] + 2;
-        const int32_t ur = (int32_t)at[0] - at[4] + 2, ui = (int32_t)at[1] - at[5] + 2;
-        const int32_t tr = (int32_t)at[2] + at[6], ti = (int32_t)at[3] + at[7];
-        const int32_t vr = (int32_t)at[3] - at[7], vi = (int32_t)at[6] - at[2];
-        at[0] = (int16_t)((sr + tr) >> 2), at[1] = (int16_t)((si + ti) >> 2);
-        at[2] = (int16_t)((sr - tr) >> 2), at[3] = (int16_t)((si - ti) >> 2);
-        at[4] = (int16_t)((ur + vr) >> 2), at[5] = (int16_t)((ui + vi) >> 2);
-        at[6] = (int16_t)((ur - vr) >> 2), at[7] = (int16_t)((ui - vi) >> 2);
+        const complex16 a = fetched(at), b = fetched(at + 2), c = fetched(at + 4), d = fetched(at + 6);
+        const complex16 s = plus(a, c), u = minus(a, c), t = plus(b, d), v = minus(b, d);
+        store(at, halved(half_plus(s, t)));
+        store(at + 2, halved(half_minus(s, t)));
+        store(at + 4, halved(half_minus_i_times(u, v)));
+        store(at + 6, halved(half_plus_i_times(u, v)));
     }
     for (; at != end; at += 4) {
-        const int32_t ar = (int32_t)at[0] + 1, ai = (int32_t)at[1] + 1, br = at[2], bi = at[3];
-        at[0] = (int16_t)((ar + br) >> 1), at[1] = (int16_t)((ai + bi) >> 1);
-        at[2] = (int16_t)((ar - br) >> 1), at[3] = (int16_t)((ai - bi) >> 1);
+        const complex16 a = fetched(at), b = fetched(at + 2);
+        store(at, half_plus(a, b));
+        store(at + 2, half_minus(a, b));
     }
 }
 
@@ -133,6 +123,25 @@ static inline size_t next_reversed(size_t reversed, size_t top)
         reversed ^= top;
     }
     return reversed | top;
+}
+
+/* The part of `power` that the high half of `climbed` says, in 65536ths. */
+static inline uint32_t share(uint32_t power, uint32_t climbed)
+{
+#ifdef ET_PACKED_COMPLEX
+    return (uint32_t)((uint64_t)power * (climbed & 0xFFFF0000u) >> 32);
+#else
+    const uint16_t weight = (uint16_t)(climbed >> 16);
+    return (uint32_t)(uint16_t)(power >> 16) * weight + ((uint32_t)(uint16_t)power * weight >> 16);
+#endif
+}
+
+/* Of a bin of the real frame, from that bin of the complex transform and its mirror image. */
+static inline uint32_t untangled_power(complex16 own, complex16 mirror, complex16 turn)
+{
+    const complex16 image = conjugate(mirror);
+    const complex16 odd = half_turned_back(minus(own, image), turn);
+    return norm(minus_i_times(plus(own, image), plus(odd, odd)));
 }
 
 void et_start_bands(const et_bands *bands, et_band_reader *reader)
@@ -159,16 +168,9 @@ uint32_t et_next_band(const et_bands *bands, et_band_reader *reader)
         const int16_t *const b = work + 2 * (2 * quarter - 1 - reversed);
         reversed = next_reversed(reversed, quarter);
         const int16_t *const a = work + 2 * reversed;
-        const int is_low = ++bin <= quarter;
-        const size_t angle = is_low ? bin : 2 * quarter - bin;
-        const int32_t size = ET_I16(sine + 2 * (quarter - angle)), s = ET_I16(sine + 2 * angle);
-        const int32_t c = is_low ? size : -size, dr = (int32_t)a[0] - b[0], di = (int32_t)a[1] + b[1];
-        const int32_t x = (int32_t)a[0] + b[0] + ((c * di - s * dr + 8192) >> 14);
-        const int32_t y = (int32_t)a[1] - b[1] - ((c * dr + s * di + 8192) >> 14);
-        const uint32_t power = (uint32_t)(x * x + y * y);
-        const uint16_t weight = (uint16_t)(climbed >> 16);
+        const uint32_t power = untangled_power(fetched(a), fetched(b), turn_by(sine, quarter, ++bin));
         total += power;
-        rising += (power >> 16) * weight + ((power & 0xFFFF) * weight >> 16);
+        rising += share(power, climbed);
     }
     reader->bin = (uint16_t)bin;
     reader->mirror = (uint16_t)reversed;
@@ -181,6 +183,10 @@ int16_t et_level(uint32_t power, uint8_t exponent)
     int doublings = exponent + 8 - 24;
     for (power++; power >> 17; power >>= 8) {
         doublings += 8;
+    }
+    if (power >> 12) {
+        power >>= 4;
+        doublings += 4;
     }
     for (; power >= 512; power >>= 1) {
         doublings++;

@@ -11,8 +11,8 @@ extern "C" {
 
 /* Band n is a triangle, which rises from edge n to the next and falls to the one after. */
 typedef struct {
-    et_address sine;  /* int16: 16384 sin(2 pi n / frame), for n up to frame / 4 */
-    et_address edges; /* count + 2 uint16, in 16ths of a bin, with a bin between any two */
+    et_address sine;  /* int16: 32767 sin(2 pi n / frame), for n up to frame / 4 */
+    et_address edges; /* count + 2 uint16, in 16ths of a bin, with a bin between any two, below frame / 2 */
     int16_t *work;    /* room for a frame */
     uint16_t frame;   /* samples: a power of two from 16 to 1024 */
     uint8_t count;

@@ -22,7 +22,10 @@ from firmware_gen.writing.calls import CallWriter
 
 TEMPLATE = "sparse"
 FLOAT_TOLERANCE = 1e-5
-_KERNELS_OWN = {"et_dot.h"}  # of the headers that ops bring, NAME.c includes all others
+_KERNELS_OWN = {
+    "et_complex.h",
+    "et_dot.h",
+}  # of the headers that ops bring, NAME.c includes all others
 
 
 def runtime(spec: SparseSpec) -> dict[str, str]:
