@@ -25,7 +25,7 @@ from edgetrain.sparse.body.fronts import MapFront, map_fronts
 from edgetrain.sparse.feature_front import FeatureFront
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.scaling import Scaling, fit_scaling, widened
-from edgetrain.sparse.sound.front import mel_front, takes_mel
+from edgetrain.sparse.sound.front import mel_front, takes_mel, with_clipped_copies
 from edgetrain.sparse.start import Start, check_suits, start_from
 
 _MOST_RANGES = 1000  # channels whose ranges a model keeps, to notice data in other units
@@ -84,7 +84,9 @@ def body_deployments(data: Dataset, options: SparseOptions, limits: Limits) -> I
     if (options.features and not is_mel) or options.false_alarms or options.preset:
         raise OptionError("--body conv takes no --features, --false-alarms or --preset; drop one")
     for front in [mel_front(data.schema, options)] if is_mel else map_fronts(data, limits.ram):
-        rows, schema = front.of(data), _with_ranges(data)
+        is_doubled = is_mel and options.augment != "none"
+        rows = with_clipped_copies(front, data, options.seed) if is_doubled else front.of(data)
+        schema = _with_ranges(data)
         precision, scaling = _precision(options, limits), front.scaling(rows)
         yield Deployment(schema, precision, None, None, rows, scaling, None, front)
 

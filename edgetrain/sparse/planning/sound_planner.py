@@ -7,7 +7,7 @@ from edgetrain.sparse.body.designs import Design
 from edgetrain.sparse.planning.body_planner import BodyPlanner
 from edgetrain.sparse.recipe import Recipe
 
-_MOST_EPOCHS, _CLIPS_SEEN = 300, 600_000
+_MOST_EPOCHS, _CLIPS_SEEN = 200, 800_000
 
 
 class SoundPlanner(BodyPlanner):
@@ -15,6 +15,10 @@ class SoundPlanner(BodyPlanner):
     def designs(self) -> tuple[Design, ...]:
         """Short trials say little of long, strongly augmented runs, so the likeliest is taken."""
         return super().designs[:1]
+
+    @property
+    def natural_size(self) -> int:
+        return self.options.weights or min(max(5 * len(self.data), 8000), 40_000)
 
     def recipe_of(self, spec: SparseSpec, **choices: Any) -> Recipe:
         if self.options.augment != "none":

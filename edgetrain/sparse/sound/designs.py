@@ -4,12 +4,15 @@ from edgetrain.sparse.body.designs import Design, Stack
 
 
 def _separable(stack: Stack, width: float) -> None:
-    stack.conv(width, 3)
+    """Each frame's bands are mixed first; long filters then take in a whole word."""
+    stack.conv(1.25 * width, 1)
+    stack.separable(width, 5)
     while stack.side > 64:
         stack.separable(width, 7, stride=2)
-    stack.separable(1.4 * width, 7, stride=1 + (stack.side > 12))
-    stack.separable(1.4 * width, 7, stride=1 + (stack.side > 12))
-    stack.separable(2 * width, 7)
+    stack.separable(width, 9, stride=1 + (stack.side > 12))
+    stack.separable(width, 9)
+    stack.separable(1.1 * width, 9, stride=1 + (stack.side > 12))
+    stack.separable(1.5 * width, 7)
     stack.mean()
 
 

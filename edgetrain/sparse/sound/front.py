@@ -1,15 +1,18 @@
 """Choosing the mel bands for sound, within a chip's RAM."""
 
+import dataclasses
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from edgetrain.data.class_folders import Labelled
+from edgetrain.data.dataset import Dataset
 from edgetrain.data.notes import say
 from edgetrain.data.opening import opened
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.recordings.files import contents
 from edgetrain.data.request import Request
+from edgetrain.data.row_file import RowFile, RowSource
 from edgetrain.data.sounds.clips import Survey, is_sound_file
 from edgetrain.errors import DataError, OptionError
 from edgetrain.model.schema import Schema, Window
@@ -20,6 +23,7 @@ from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.sound.augment import SoundChanges
 from edgetrain.sparse.sound.designs import SOUND_DESIGNS
 
+_OVERDRIVE, _MOST_GAIN = (1.1, 4.5), 16  # times full scale, and times the sound as it is
 _LEAST_FRAMES, _MOST_NOISE_FRAMES = 4, 24_000
 
 
@@ -72,6 +76,30 @@ def _noise(source: str, op: Mel, arrays: Arrays, rate: int) -> bytes:
     if not frames:
         raise DataError(f"--mix {source} is too short; give some seconds of noise")
     return np.concatenate(frames).tobytes()
+
+
+def with_clipped_copies(front: MapFront, data: Dataset, seed: int) -> Dataset:
+    """The frames of each window, and those of it through a microphone so loud that it clips, which
+    no change to the frames can stand for."""
+    rng = np.random.default_rng(seed)
+
+    def overdriven(windows: np.ndarray) -> np.ndarray:
+        centred = windows - windows.mean(axis=1, keepdims=True)
+        peaks = np.abs(centred).max(axis=1, keepdims=True)
+        gains = 32768 * np.exp(rng.uniform(*np.log(_OVERDRIVE), peaks.shape)) / (peaks + 1)
+        assert front.op
+        return front.op.codes(front.arrays, centred * np.minimum(gains, _MOST_GAIN))
+
+    def joined(*parts: RowSource) -> RowFile:
+        both = RowFile(parts[0].dtype, parts[0].width)
+        for chunk in (chunk for part in parts for chunk in part.chunks()):
+            both.append(chunk)
+        return both
+
+    rows = front.of(data)
+    x = joined(rows.x, data.x.mapped(np.uint8, rows.x.width, overdriven))
+    groups = rows.groups and joined(rows.groups, rows.groups)
+    return dataclasses.replace(rows, x=x, y=joined(rows.y, rows.y), groups=groups, lines=None)
 
 
 def mel_front(schema: Schema, options: SparseOptions) -> MapFront:
