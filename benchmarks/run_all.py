@@ -21,6 +21,7 @@ BENCHMARKS = {
         "convolutions DATA",
         "conv_epoch",
         "onnx_samples DATA",
+        "micropython_speed DATA",
         "epoch_time",
         "training_memory",
         "large_table",

@@ -14,12 +14,15 @@ from edgetrain.model.model import Model
 from edgetrain.sparse.inference import Network
 from firmware_gen.building.elf import read_elf
 from firmware_gen.emulator import emulated
-from firmware_gen.text import arduino_name, c_name, c_number
+from firmware_gen.text import PACKAGE, arduino_name, c_name, c_number
 from firmware_gen.writing.export import export_arduino, export_c
 from tests.chips import build_sketch, normal_rows, ready_board, run
+from tests.random_bodies import EXAMPLES, random_body_model
 from tests.random_models import random_model
+from tests.trainable_models import plain, trainable
 
 AWKWARD = ('say "hi"', "*/ x /*", "??/", "<script>", "café\\", "7up", "int", "a\nb", "%s", "")
+RUNTIME, PRECISIONS = PACKAGE / "runtime", ("int8", "float32")
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
 
 
@@ -44,6 +47,17 @@ def test_models_with_any_names_and_labels_link_into_one_program(cli, compiler):
     run("cc", "-std=c99", *WARNINGS, "-c", *Path("out").glob("*.c"))
     run(*compiler, *WARNINGS, "-Iout", "main.c", *Path().glob("*.o"), "-lm")
     assert run("./a.out").decode() == "|".join(["", *AWKWARD, "", ""]) * len(names)
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+def test_the_whole_runtime_compiles_without_a_warning(language, tmp_path):
+    models = [plain((10, 4, 10), precision=p, head="anomaly", window=True) for p in PRECISIONS]
+    models += [random_body_model(EXAMPLES["pooled"]), trainable((6, 5, 3))]
+    for n, model in enumerate(models):
+        export_c(model, tmp_path, f"net{n}")
+    sources = [*tmp_path.glob("net*.c"), tmp_path / "et_storage_board.c", *RUNTIME.glob("*.c")]
+    standard = "-std=c99" if language == "c" else "-std=c++11"
+    run("cc", f"-x{language}", standard, *WARNINGS, f"-I{RUNTIME}", "-fsyntax-only", *sources)
 
 
 @given(st.lists(st.text("aE_t7é-", max_size=3) | st.text(), unique=True))

@@ -5,9 +5,6 @@ enum { DATA = 0, FLAGS = 0x18, LINE = 0x2C, CONTROL = 0x30, NOTHING_RECEIVED = 0
 
 extern char stack_top[], bss_end[];
 
-__asm__(".section .text.reset,\"ax\"\n.align 4\n.global reset\n"
-        "reset: movi a1, stack_top\ncall0 main\n.previous");
-
 void port_init(void)
 {
     UART(LINE) = 0x70;     /* 8 bits, with queues */
