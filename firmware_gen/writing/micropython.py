@@ -11,6 +11,7 @@ from edgetrain.model.chain import Chain, sources
 from edgetrain.model.file import model_hash
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.decision import octave_gain
 from firmware_gen.text import render, shipped
 from firmware_gen.writing.micropython_ops import STEPS, Call, Step
 
@@ -76,6 +77,11 @@ def micropython_module(model: Model) -> str:
         constants["_patches"] = f"bytearray({patches})"
     if window := steps[0].window:
         constants["_window"] = _literal(window)
+    if decision := spec.decision:
+        gain = octave_gain(exported.arrays["output.scale"][0])
+        settings = decision.table(spec.schema.outputs), decision.smoothing, decision.lockout, gain
+        constants["_decision"] = _literal(Call("_Decision", settings))
+        files.append("decision")
     statements = []
     for n, step in enumerate(steps):
         if step.kernel:
@@ -94,7 +100,7 @@ def micropython_module(model: Model) -> str:
         labels=_literal(spec.schema.classes),
         columns=_literal(spec.schema.columns or ()),
         window=spec.schema.window,
-        decision=None,
+        decision=spec.decision,
         is_sound="sound" in files,
         meaning=spec.head_node.op.meaning,
         kernels="\n\n".join(kernels.values()),

@@ -15,6 +15,7 @@ from edgetrain.model.schema import Schema, Window
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.model.stored_ops import BodyOp
 from edgetrain.ops import spectrum
+from edgetrain.ops.decision import NO_EVENT, Decider, Decision
 from edgetrain.ops.feature_names import GROUPS, Features, feature_numbers
 from edgetrain.ops.mel import Mel, mel_edges
 from edgetrain.ops.pool import Pool
@@ -75,6 +76,12 @@ def with_sound(frame, step, hop):
     return Model(spec, {name: arrays[name] for name in spec.array_types()})
 
 
+def with_decision(model):
+    decision = Decision((60, 0, 230), smoothing=60, lockout=1)
+    arrays = model.arrays | {"output.scale": np.float32([0.003])}
+    return Model(replace(model.spec, decision=decision), arrays)
+
+
 ROW_MODELS = {
     "table": lambda: random_model((280, 21, 19, 3), 0.2),
     "dense": lambda: random_model((9, 7, 3), 1, head="sigmoid", shared_scaling=True),
@@ -83,6 +90,7 @@ ROW_MODELS = {
 } | {name: lambda body=body: random_body_model(body) for name, body in EXAMPLES.items()}
 WINDOW_MODELS = {
     "features": lambda: with_features(135, 14, Features(2)),
+    "events": lambda: with_decision(with_features(16, 4, Features())),
     "gaps": lambda: with_features(16, 21, Features()),
     "spectrum": lambda: with_features(230, 30, Features(1, 64, 8)),
     "samples": lambda: with_samples_front(random_body_model(EXAMPLES["signal"]), 6, 3, 2),
@@ -122,6 +130,20 @@ def test_windows_whole_and_pushed(name, python, tmp_path, heavy_tools):
     pushed = answers(model, PUSHED, samples, tmp_path, python)
     assert pushed[window.length - 1 :: window.hop] == expected(model, rows)
     assert sum(map(bool, pushed)) == len(rows)
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+def test_each_event_comes_once(python, tmp_path, heavy_tools):
+    samples, network = stream(model := model_named("events"), 150), Network(model)
+    script = """found = []
+for n in range(0, len(data), 2):
+    if model.push(data[n : n + 2]):
+        found.append(model.event())
+    assert model.event() is None"""
+    levels = network.levels(network.sums(windows_of(model, samples)))
+    events = [None if n == NO_EVENT else n for n in Decider(model.spec.decision, 3)(levels)]
+    assert answers(model, script, samples, tmp_path, python) == events
+    assert set(events) == {None, 0, 2}
 
 
 @pytest.mark.parametrize("python", PYTHONS)

@@ -1,0 +1,83 @@
+"""Our sketches on a stand-in for the Arduino cores other than AVR, which cannot be installed here."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from edgetrain.learning.twin import Twin
+from firmware_gen.board import load_board
+from firmware_gen.building.sketch import sketch_files
+from firmware_gen.emulator import emulated
+from firmware_gen.project import ELF
+from firmware_gen.running.devices import connect
+from firmware_gen.writing.export import export_arduino, export_c
+from tests.chips import run
+from tests.trainable_models import lessons, plain, trainable
+
+CORES = {
+    "esp32": ("ESP32", "ARDUINO_ARCH_ESP32", "CONFIG_IDF_TARGET_ESP32"),
+    "esp32-s3": ("ESP32", "ARDUINO_ARCH_ESP32"),
+    "esp8266": ("ESP8266", "ARDUINO_ARCH_ESP8266"),
+    "pico": ("ARDUINO_ARCH_RP2040",),
+    "nano-33-ble": ("NRF52840_XXAA", "ARDUINO_ARCH_MBED"),
+    "xiao": ("NRF52840_XXAA", "ARDUINO_NRF52_ADAFRUIT", "USE_TINYUSB"),
+    "uno-r4": ("ARDUINO_ARCH_RENESAS_UNO",),
+    "unknown": (),
+}
+HEADERS = "esp_ota_ops mbed InternalFileSystem flash/flash_nrf5x DataFlashBlockDevice EEPROM"
+
+
+@pytest.fixture(autouse=True)
+def core(cli):
+    Path("flash").mkdir()
+    shutil.copy(Path(__file__).with_name("Arduino.h"), ".")
+    for name in (*HEADERS.split(), "Adafruit_TinyUSB"):
+        Path(f"{name}.h").touch()
+
+
+def flags(core):
+    return ("-I.", "-DARDUINO=10800", *(f"-D{name}" for name in CORES[core]))
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_the_examples_and_the_storage_compile(core):
+    models = {"one": trainable((6, 3), head="linear"), "two": trainable((10, 3), window=True)}
+    for name, model in models.items():
+        export_arduino(model, "library.zip", name)
+        zipfile.ZipFile("library.zip").extractall()
+    sources = [*Path().glob("*/examples/*/*.ino"), "one/src/et_storage_arduino.cpp"]
+    includes = ("-Ione/src", "-Itwo/src", "-include", "Arduino.h")
+    run("g++", "-xc++", "-std=gnu++11", "-fsyntax-only", *flags(core), *includes, *sources)
+
+
+def test_under_fast_math_it_learns_exactly_and_saves_to_a_partition():
+    model = trainable((20, 8, 3))
+    for name, text in sketch_files(model, load_board("esp32-s3")).items():
+        Path(name).write_text(text)
+    Path("start.cpp").write_text('#include "firmware.ino"\nint main() { setup(); }\n')
+    sources = [*Path().glob("*.c"), *Path().glob("*.cpp")]
+    run("cc", "-Ofast", "-march=native", *flags("esp32-s3"), *sources, "-lstdc++", "-lm", "-o", ELF)
+    twin = Twin(model)
+    with emulated(load_board("host"), Path()) as board, connect(board.port, model) as device:
+        for sample, label, _ in lessons(model, 40):
+            device.learn(sample, label)
+            twin.learn(sample, label)
+            assert device.save()
+        assert (device.read_state(), device.stack_peak()) == (twin.state(), 0)
+
+
+def test_on_a_chip_without_storage_a_save_links_and_fails():
+    export_c(trainable((6, 3)), "out")
+    body = "et_storage s; et_board_storage(&s); return model_save(&s) != ET_ERROR_STORAGE;"
+    Path("main.c").write_text(f'#include "model.h"\nint main(void) {{ {body} }}\n')
+    run("cc", "-Iout", "main.c", *Path("out").glob("*.c"), "-lm")
+    run("./a.out")
+
+
+def test_an_esp8266_counts_the_tables_as_ram():
+    export_c(plain((6, 3)), "out")
+    Path("main.c").write_text('#include "out/model.h"\nMODEL_FLASH_BYTES MODEL_RAM_BYTES')
+    usual, copied = (run("cc", "-E", "-P", *flags(c), "main.c") for c in ("esp32", "esp8266"))
+    assert int(copied.split()[-1]) == sum(map(int, usual.split()[-2:]))
