@@ -36,7 +36,7 @@ class Emulation:
     process: subprocess.Popen
 
 
-def _require_terminals() -> None:
+def require_terminals() -> None:
     try:
         import tty  # noqa: F401
     except ImportError:
@@ -49,7 +49,7 @@ def _require_terminals() -> None:
 
 def require_emulator(board: Board) -> None:
     if board.emulator:
-        _require_terminals()
+        require_terminals()
     match board.emulator:
         case None:
             raise OptionError(f"{board.name} has no emulator; use a real board with --port")

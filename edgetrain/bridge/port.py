@@ -8,6 +8,7 @@ from typing import Any
 
 from edgetrain.bridge import usb
 from edgetrain.bridge.socket_line import SocketLine
+from edgetrain.bridge.usb import comports as comports
 from edgetrain.errors import EdgetrainError
 
 BAUD = 115_200
@@ -40,12 +41,6 @@ class BridgeError(EdgetrainError):
 
 class DisconnectedError(BridgeError):
     """A port that was open has gone."""
-
-
-def comports() -> list[Any]:
-    from serial.tools import list_ports
-
-    return list_ports.comports()
 
 
 def _why_not_open(name: str, error: Exception) -> str:

@@ -9,10 +9,16 @@ _STEADY = 1.0  # seconds that a port must stay, since a bootloader's own shows f
 _POLL = 0.1
 
 
-def usb_ports() -> list[Any]:
-    """pyserial's descriptions."""
-    from serial.tools.list_ports import comports
+def comports() -> list[Any]:
+    """pyserial's descriptions. Where it cannot list ports, as under Wine, they still open."""
+    try:
+        from serial.tools import list_ports
+    except (ImportError, AttributeError):
+        return []
+    return list_ports.comports()
 
+
+def usb_ports() -> list[Any]:
     return [port for port in comports() if port.vid]
 
 

@@ -11,7 +11,7 @@ from edgetrain.errors import OptionError
 from edgetrain.learning.teaching import require_held
 from edgetrain.model.model import Model
 from firmware_gen.board import Board
-from firmware_gen.emulator import emulated, require_emulator
+from firmware_gen.emulator import emulated, require_emulator, require_terminals
 from firmware_gen.project import built
 
 _EMULATOR_TIMEOUT = 60  # it has no cable to lose, and may share a busy machine
@@ -59,6 +59,7 @@ def device_for(
     elif board:
         if board.takes_sketch:  # whose build may take minutes
             require_emulator(board)
+        require_terminals()  # without which no compiler would help
         with (
             built(model, board) as folder,
             emulated_device(model, board, folder, timeout) as device,

@@ -30,7 +30,7 @@ HEADERS = "esp_ota_ops mbed InternalFileSystem flash/flash_nrf5x DataFlashBlockD
 
 
 @pytest.fixture(autouse=True)
-def core(cli):
+def stand_in(cli):
     Path("flash").mkdir()
     shutil.copy(Path(__file__).with_name("Arduino.h"), ".")
     for name in (*HEADERS.split(), "Adafruit_TinyUSB"):

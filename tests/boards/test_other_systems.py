@@ -13,10 +13,13 @@ import numpy as np
 import pytest
 
 import edgetrain
-from edgetrain.model.file import load_model
+from edgetrain.model.file import load_model, save_model
 from firmware_gen.board import load_board
+from firmware_gen.emulator import emulated
 from firmware_gen.project import ELF, built
 from tests.chips import need
+from tests.heavy_tools import FOLDER
+from tests.random_models import random_model
 
 WITHOUT_UNIX = """
 import sys
@@ -48,7 +51,7 @@ def serving(*command):
 
 
 def command_line(python, **environment):
-    def run(*words, code=0):
+    def run(*words, code=0, python=python):
         done = subprocess.run(
             [*python, *map(str, words)],
             stdin=subprocess.DEVNULL,
@@ -105,8 +108,37 @@ def test_it_records_under_wine(windows):
     with serving("sh", "-c", "while echo 1,2,3; do sleep 0.01; done") as port:
         windows("record", "--port", port, "-o", "taken.csv", "--label", "右", "--samples", 20)
     assert Path("taken.csv").read_text("utf-8").count("1,2,3,右\n") == 20
-    assert "no port COM77" in windows("record", "--port", "COM77", "-o", "x.csv", code=1)
+    assert "no port COM78" in windows("record", "--port", "COM78", "-o", "x.csv", code=1)
     assert "nucleo-f401re" in windows("boards")
+
+
+@pytest.mark.heavy
+def test_it_verifies_through_a_com_port_under_wine(windows):
+    save_model(model := random_model((64, 12, 10)), "model")
+    windows("--version")  # which makes Wine's folder
+    link, board = FOLDER / "wine/prefix/dosdevices/com77", load_board("host")
+    with built(model, board) as firmware, emulated(board, firmware) as emulation:
+        link.symlink_to(emulation.port)
+        try:
+            where = ("--board", "esp32-s3", "--port", "COM77", "--limit", 5, "--json")
+            result = json.loads(windows("verify", "model", "digits", *where))
+        finally:
+            link.unlink(missing_ok=True)
+    assert (result["samples"], result["mismatches"]) == (5, 0)
+
+
+@pytest.mark.heavy
+def test_a_file_that_is_open_is_not_lost_under_wine(windows):
+    script = """from pathlib import Path
+from edgetrain.files import write_file
+write_file(Path("note"), "old")
+with open("note"):
+    try:
+        write_file(Path("note"), "new")
+    except Exception as error:
+        print(error)"""
+    assert "close the program that has it open" in windows("-c", script, python=("windows-python",))
+    assert sorted(path.read_text() for path in Path().glob("note*")) == ["new", "old"]
 
 
 @pytest.mark.heavy

@@ -1,0 +1,93 @@
+/* The edgetrain runtime. It keeps no state: every function works on memory that the caller owns.
+ * This file and its siblings may go into any firmware, open or closed. */
+#ifndef ET_H
+#define ET_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "et_table.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ET_FORMAT 1 /* of the tables; a model written for another one does not compile */
+
+#define ET_OK 0
+#define ET_ERROR_INDEX (-1)      /* the model has no such input */
+#define ET_ERROR_NOT_FINITE (-2) /* an input that the model reads is NaN or infinite */
+
+#define ET_TILE 255 /* inputs per tile of a sparse row */
+
+/* A dense layer has `inputs` weights per neuron. A sparse one has, per neuron and tile, a count
+ * and that many weights, each with its input's place in the tile. */
+typedef struct {
+    et_address weight; /* int8 or float */
+    et_address index;  /* uint8 per weight; sparse only */
+    et_address count;  /* uint8 per neuron and tile; sparse only */
+    et_address bias;   /* int16 or float per neuron */
+    et_address shift;  /* uint8 per neuron; int8 only */
+    uint16_t inputs;
+    uint16_t outputs;
+    uint8_t is_last; /* no ReLU, and for int8, int16 outputs in place of uint8 */
+} et_layer;
+
+/* The first layer reads (value - offset) * scale: as a float, or rounded to a code of 0 to 255. */
+typedef struct {
+    et_address column; /* uint16 per value read, rising; 0 if every input is read */
+    et_address offset; /* float per value read */
+    et_address scale;
+    uint16_t reads;
+    uint8_t is_shared; /* one offset and one scale serve all */
+    uint8_t is_int8;
+} et_inputs;
+
+enum { ET_LINEAR, ET_SIGMOID, ET_SOFTMAX, ET_LOG_SOFTMAX };
+
+typedef struct {
+    et_address scale;  /* float: one per output if linear, else one in all */
+    et_address offset; /* float per output; linear only */
+    uint16_t count;
+    uint8_t head;
+    uint8_t is_int8;
+} et_outputs;
+
+/* et_int8.c, free of floating point. A neuron gives clamp((sum >> shift) + bias). */
+void et_int8_dense(const et_layer *layer, const uint8_t *input, void *output);
+void et_int8_sparse(const et_layer *layer, const uint8_t *input, void *output);
+int et_int8_class(const int16_t *sums, size_t count);
+void et_int8_select(et_address column, size_t reads, const uint8_t *input, uint8_t *selected);
+
+/* et_float.c */
+void et_float_dense(const et_layer *layer, const float *input, float *output);
+void et_float_sparse(const et_layer *layer, const float *input, float *output);
+int et_float_class(const float *sums, size_t count);
+
+/* et_convert.c: between the data's own units and the layers' values. */
+int et_is_finite(float value);
+int et_set_input(const et_inputs *inputs, size_t index, float value, void *values);
+int et_set_inputs(const et_inputs *inputs, const float *input, void *values);
+void et_get_outputs(const et_outputs *outputs, const void *sums, float *output);
+float et_exp_nonpositive(float x);
+float et_sigmoid(float x);
+
+/* et_activation.c, for imported models. Each works in place on a layer's sums or outputs. */
+void et_apply_relu(float *values, size_t count, float slope);
+void et_apply_sigmoid(float *values, size_t count);
+void et_apply_tanh(float *values, size_t count);
+void et_apply_log_softmax(float *values, size_t count);
+
+/* et_anomaly.c: how badly `sums` copy the first layer's `values`. Here the outputs' scale is two
+ * floats: from a sum to deviations, and the threshold that the result is divided by. */
+float et_anomaly_score(const et_outputs *outputs, const void *sums, const void *values);
+
+/* et_label.c: text number `index` of those that follow each other in `labels`. AVR has to copy it
+ * out of program memory, into `room`. */
+const char *et_label(et_address labels, int index, char *room);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,231 @@
+/* Whatever flags the core chose, floats must round as they do in Python. */
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__AVR__)
+#pragma GCC optimize("O2", "no-fast-math", "fp-contract=off")
+#endif
+
+#include "et_storage.h"
+
+#if defined(__AVR__) && !defined(__clang__)
+#pragma GCC optimize("Os") /* flash is short, and an EEPROM is slow anyway */
+#endif
+
+#define NO_SLOT UINT32_MAX
+#define STATE_MARK UINT32_C(0x535445) /* "ETS", the first three bytes of every state */
+
+typedef struct {
+    uint32_t sequence, hash; /* as they lie at the slot's start */
+    uint32_t name, at, state_bytes, crc;
+} slot;
+
+/* Whose newest save may not be written over. */
+enum { SPARE_ALL, SPARE_NAMED, SPARE_NONE };
+
+/* A storage outlives a firmware, so it may hold the saves of models that are gone. They are
+ * told from a neighbour's by whether a second name has been seen since the reset. */
+static uint32_t last_name;
+static uint8_t is_shared;
+
+static void note_name(uint32_t name)
+{
+    if (last_name && last_name != name) {
+        is_shared = 1;
+    }
+    last_name = name;
+}
+
+static uint32_t slot_bytes(const et_storage *storage, const slot *of)
+{
+    const uint32_t bytes = of->state_bytes + ET_SLOT_OVERHEAD, page = storage->page;
+    return page > 1 ? (bytes + page - 1) / page * page : bytes;
+}
+
+/* Describes the save of any model at found->at, which ends where its checksum holds.
+ * Returns 1 if there is one, 0 if not, or ET_ERROR_STORAGE. */
+static int read_slot(const et_storage *storage, slot *found)
+{
+    found->crc = 0;
+    for (uint32_t n = 0; n < storage->size / 2 && found->at + n + 4 <= storage->size; n += 4) {
+        uint32_t word;
+        if (storage->read(storage->context, found->at + n, &word, 4)) {
+            return ET_ERROR_STORAGE;
+        }
+        if (n == 0) {
+            found->sequence = word;
+        } else if (n == 4) {
+            found->hash = word;
+        } else if (n == 8) {
+            if ((word & UINT32_C(0xFFFFFF)) != STATE_MARK) {
+                break;
+            }
+        } else if (word == found->crc || word == ~found->crc) {
+            found->name = word == found->crc ? ET_NO_NAME : found->name;
+            found->state_bytes = n - 8;
+            return 1;
+        }
+        found->name = word;
+        found->crc = et_add_to_crc32(found->crc, &word, 4);
+    }
+    return 0;
+}
+
+/* Moves `newest` on to the last save of its model, by its name or, if `inherits`, by none.
+ * A failed read is an error and no empty slot, or a save might replace the only good one. */
+static int find_newest(const et_storage *storage, slot *newest, int inherits)
+{
+    const uint32_t bytes = slot_bytes(storage, newest), name = newest->name;
+    slot next;
+    /* Backwards, since few slots then look newer and need their checksum taken. */
+    for (next.at = storage->size / bytes * bytes; next.at;) {
+        next.at -= bytes;
+        if (storage->read(storage->context, next.at, &next, 8)) {
+            return ET_ERROR_STORAGE;
+        }
+        if (next.hash == newest->hash && next.sequence > newest->sequence) {
+            const int whole = read_slot(storage, &next);
+            if (whole < 0) {
+                return whole;
+            }
+            if (whole && next.state_bytes == newest->state_bytes &&
+                (next.name == name || (inherits && !(name && next.name)))) {
+                *newest = next;
+            }
+        }
+    }
+    return ET_OK;
+}
+
+static int find_own(const et_learner *net, const et_storage *storage, slot *own)
+{
+    note_name(own->name);
+    own->sequence = 0;
+    own->at = NO_SLOT;
+    own->state_bytes = (uint32_t)net->state_bytes;
+    return storage->size / 2 < slot_bytes(storage, own) ? ET_ERROR_STORAGE
+                                                        : find_newest(storage, own, 1);
+}
+
+/* 1 if the bytes from `start` to `end` hold no part of a save to spare, 0 if they do, or an error.
+ * An earlier model of the same name is never spared. */
+static int is_free(const et_storage *storage, uint32_t start, uint32_t end, uint32_t name, int spare)
+{
+    slot other;
+    for (uint32_t at = end; at && spare != SPARE_NONE;) {
+        other.at = at -= storage->page > 1 ? storage->page : 4;
+        const int whole = read_slot(storage, &other);
+        if (whole < 0) {
+            return whole;
+        }
+        if (whole && at + other.state_bytes + ET_SLOT_OVERHEAD <= start) {
+            break;
+        }
+        if (whole && (other.name ? other.name != name : spare == SPARE_ALL)) {
+            const int status = find_newest(storage, &other, 0);
+            if (status != ET_OK || other.at == at) {
+                return status;
+            }
+        }
+    }
+    return 1;
+}
+
+static int holds(const et_storage *storage, uint32_t at, const void *bytes, size_t count)
+{
+    for (const uint8_t *next = (const uint8_t *)bytes; count; count -= 4, at += 4) {
+        uint8_t saved[4];
+        if (storage->read(storage->context, at, saved, 4)) {
+            return 0;
+        }
+        for (uint_fast8_t byte = 0; byte < 4; byte++) {
+            if (saved[byte] != *next++) {
+                return 0;
+            }
+        }
+    }
+    return 1;
+}
+
+/* Reads back, since a worn cell takes a write without complaint. */
+static int put(const et_storage *storage, uint32_t at, const void *bytes, size_t count)
+{
+    return !storage->write(storage->context, at, bytes, count) && holds(storage, at, bytes, count);
+}
+
+static uint32_t checksum(const et_learner *net, const slot *head)
+{
+    return et_add_to_crc32(et_add_to_crc32(0, head, 8), net->state, net->state_bytes);
+}
+
+/* Tries every slot but that of `own`, which is all that a loss of power would leave. */
+static int write_next(const et_learner *net, const et_storage *storage, slot *own, uint32_t name)
+{
+    const uint32_t bytes = slot_bytes(storage, own);
+    const int last_resort = is_shared ? SPARE_NAMED : SPARE_NONE;
+    own->sequence++;
+    own->crc = name ? ~checksum(net, own) : checksum(net, own);
+    for (int spare = SPARE_ALL; spare <= last_resort; spare++) {
+        uint32_t at = own->at;
+        for (uint32_t left = storage->size / bytes; left; left--) {
+            at = at == NO_SLOT || storage->size - at - bytes < bytes ? 0 : at + bytes;
+            const int may = at == own->at ? 0 : is_free(storage, at, at + bytes, name, spare);
+            if (may < 0) {
+                return may;
+            }
+            if (may && put(storage, at, own, 8) &&
+                put(storage, at + 8, net->state, net->state_bytes) &&
+                put(storage, at + 8 + own->state_bytes, &own->crc, 4)) {
+                return ET_OK;
+            }
+        }
+    }
+    return ET_ERROR_STORAGE;
+}
+
+int et_save_as(const et_learner *net, const et_storage *storage, uint32_t hash, uint32_t name)
+{
+    slot own;
+    own.hash = hash;
+    own.name = name;
+    int status = et_wake(net) == ET_OK ? find_own(net, storage, &own) : ET_ERROR_STATE;
+    if (status != ET_OK) {
+        return status;
+    }
+    (void)et_seal(net);
+    if (name) {
+        ((uint32_t *)(void *)net->state)[net->state_bytes / 4 - 1] = name;
+    }
+    /* Saving the same again would only wear the storage. */
+    if (own.at == NO_SLOT || !holds(storage, own.at + 8, net->state, net->state_bytes)) {
+        status = write_next(net, storage, &own, name);
+    }
+    (void)et_seal(net);
+    return status;
+}
+
+int et_load_as(const et_learner *net, const et_storage *storage, uint32_t hash, uint32_t name)
+{
+    slot own;
+    own.hash = hash;
+    own.name = name;
+    const int status = find_own(net, storage, &own);
+    if (status != ET_OK || own.at == NO_SLOT) {
+        return status != ET_OK ? status : ET_ERROR_STATE;
+    }
+    net->status->phase = ET_HALF_WRITTEN;
+    if (storage->read(storage->context, own.at + 8, net->state, net->state_bytes) ||
+        checksum(net, &own) != own.crc) {
+        et_factory_reset(net);
+        return ET_ERROR_STORAGE;
+    }
+    (void)et_seal(net);
+    return ET_OK;
+}
+
+int et_save(const et_learner *net, const et_storage *storage, uint32_t hash)
+{
+    return et_save_as(net, storage, hash, ET_NO_NAME);
+}
+
+int et_load(const et_learner *net, const et_storage *storage, uint32_t hash)
+{
+    return et_load_as(net, storage, hash, ET_NO_NAME);
+}
