@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import shlex
 import shutil
 import signal
 import subprocess
@@ -20,12 +19,12 @@ from edgetrain.errors import EdgetrainError, OptionError
 from firmware_gen.board import Board, Qemu, Renode, Rp2040js, Simavr
 from firmware_gen.building.compile_cache import cached_objects
 from firmware_gen.building.elf import avr_variables_end
-from firmware_gen.building.tools import MissingToolError, require_tool, run_tool, telling_line
+from firmware_gen.building.tools import MissingToolError, run_tool, telling_line
+from firmware_gen.needs import RP2040JS, require_emulator
 from firmware_gen.project import ELF
 from firmware_gen.text import PACKAGE
 
 _RUNNERS = PACKAGE / "emulators"
-_RP2040JS = Path(sys.prefix, "node_modules", "rp2040js")
 _PR_SET_PDEATHSIG = 1
 _RENODE_SECONDS = 180
 
@@ -34,41 +33,6 @@ _RENODE_SECONDS = 180
 class Emulation:
     port: str
     process: subprocess.Popen
-
-
-def require_terminals() -> None:
-    try:
-        import tty  # noqa: F401
-    except ImportError:
-        raise MissingToolError(
-            "Unix's pseudo-terminal, which emulators need,",
-            "edgetrain under WSL, or use a real board with --port",
-            "wsl --install",
-        ) from None
-
-
-def require_emulator(board: Board) -> None:
-    if board.emulator:
-        require_terminals()
-    match board.emulator:
-        case None:
-            raise OptionError(f"{board.name} has no emulator; use a real board with --port")
-        case Qemu(command=command, packages=packages):
-            require_tool(command[0], packages)
-        case Simavr():
-            require_tool("cc", "gcc")
-            probe = ["cc", "-E", "-include", "simavr/sim_avr.h", "-x", "c", os.devnull]
-            if subprocess.run(probe, capture_output=True).returncode:
-                raise MissingToolError("simavr", "libsimavr-dev")
-        case Renode():
-            if not shutil.which("renode"):
-                how = "conda install -c conda-forge renode-cli"
-                raise MissingToolError("renode", f"it from renode.io, or with '{how}'", how)
-        case Rp2040js():
-            require_tool("node", "nodejs and npm")
-            if not _RP2040JS.is_dir():
-                how = f"npm install --prefix {shlex.quote(sys.prefix)} rp2040js@1.4"
-                raise MissingToolError("rp2040js", f"it with '{how}'", how)
 
 
 def _image(firmware: Path, name: str) -> str:
@@ -121,7 +85,7 @@ def _command(board: Board, firmware: Path | None, scratch: Path) -> list[str]:
         return [
             "node",
             str(_RUNNERS / "rp2040.cjs"),
-            str(_RP2040JS),
+            str(RP2040JS),
             _image(firmware, "firmware.uf2"),
             "usb" if emulator.usb else "uart",
         ]

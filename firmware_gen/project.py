@@ -8,18 +8,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from edgetrain.errors import EdgetrainError, LimitError, OptionError
+from edgetrain.errors import EdgetrainError, LimitError
 from edgetrain.files import write_file
 from edgetrain.model.model import Model
 from edgetrain.outputs import holds_something
-from firmware_gen.board import Board, Build
+from firmware_gen.board import Board
 from firmware_gen.building import pico_sdk, sketch
 from firmware_gen.building.compile_cache import cached_objects
 from firmware_gen.building.elf import read_elf
 from firmware_gen.building.serial_app import app_files
 from firmware_gen.building.sketch import SKETCH, Usage
-from firmware_gen.building.tools import require_tool, run_tool
+from firmware_gen.building.tools import run_tool
 from firmware_gen.fit import fitted_once, refusal
+from firmware_gen.needs import require_compiler
 from firmware_gen.text import render
 from firmware_gen.writing.export import STORAGE_DRIVER, c_files
 from firmware_gen.writing.source_folder import is_generated, is_replaceable, write_sources
@@ -28,18 +29,6 @@ ELF = "firmware.elf"
 _FLAGS = "-std=c99 -O2 -Wall -Wextra -ffp-contract=off -ffunction-sections -fdata-sections"
 
 _log = logging.getLogger(__name__)
-
-
-def require_compiler(board: Board) -> Build:
-    if board.build is None:
-        raise OptionError(
-            f"{board.name} only sizes models; use 'edgetrain export' with the board's own tools"
-        )
-    require_tool(board.build.compiler, board.build.packages)
-    require_tool("make", "make")
-    if board.build.pico_board:
-        pico_sdk.require_pico_sdk(board)
-    return board.build
 
 
 def _flags(board: Board) -> list[str]:

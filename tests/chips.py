@@ -13,8 +13,7 @@ import pytest
 from firmware_gen.board import load_board
 from firmware_gen.building.compile_cache import cached_objects
 from firmware_gen.building.tools import MissingToolError, require_tool
-from firmware_gen.emulator import require_emulator
-from firmware_gen.project import require_compiler
+from firmware_gen.needs import require_compiler, require_emulator
 
 MICROCONTROLLERS = (
     "arduino-uno",

@@ -16,7 +16,7 @@ from edgetrain.bridge.port import comports
 from edgetrain.data.row_file import scratch_folder
 from edgetrain.errors import EdgetrainError
 from firmware_gen.board import board_names, load_board
-from firmware_gen.needs import needs
+from firmware_gen.needs import CLI, core_command, core_of, installed_cores, needs
 
 _LEAST_SCRATCH = 256 << 20
 
@@ -63,16 +63,20 @@ def _folders() -> Iterator[Finding]:
 def _version(tool: str) -> str:
     if not shutil.which(tool):  # a library
         return "installed"
-    flag = "-?" if tool == "avrdude" else "--version"
+    flag = {"avrdude": "-?", CLI: "version"}.get(tool, "--version")
     said = subprocess.run([tool, flag], capture_output=True, text=True, errors="replace")
     return next(iter(re.findall(r"\d+(?:\.\d+)+", said.stdout + said.stderr)), "installed")
 
 
 def _tools() -> Iterator[Finding]:
     users: dict[tuple[str, str | None], list[str]] = {}
+    cores = installed_cores() if shutil.which(CLI) else None
     for board in map(load_board, board_names()):
         for tool, missing in needs(board).items():
             users.setdefault((tool, missing.command if missing else None), []).append(board.name)
+        if board.takes_sketch and cores is not None:
+            install = None if core_of(board) in cores else core_command(board)
+            users.setdefault((f"Core {core_of(board)}", install), []).append(board.name)
     for (tool, fix), boards in users.items():
         found = "missing" if fix else _version(tool)
         yield Finding(tool, f"{found}, for {', '.join(boards)}", fix)

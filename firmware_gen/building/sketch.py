@@ -2,41 +2,27 @@
 
 import logging
 import re
-import shlex
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from edgetrain.errors import EdgetrainError, LimitError, OptionError
+from edgetrain.errors import EdgetrainError, LimitError
 from edgetrain.layout.chip import for_chip
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Simavr
 from firmware_gen.building.serial_app import app_files
-from firmware_gen.building.tools import MissingToolError, require_tool, telling_line
+from firmware_gen.building.tools import MissingToolError, telling_line
 from firmware_gen.fit import predict_sizes
+from firmware_gen.needs import CLI, core_command, core_of, require_arduino_cli
 from firmware_gen.writing.arduino import for_any_core, shipped_for_arduino
 from firmware_gen.writing.export import c_files
 
-CLI = "arduino-cli"
 SKETCH = "firmware"  # a sketch's folder has the name of its .ino file
 
 _REPORT = "sizes.json"
 _SERIAL_FLASH, _SERIAL_RAM = 2048, 256  # at most, with millis(), on an AVR
-_INSTALL = "brew install arduino-cli  # or: winget install ArduinoSA.CLI, or see arduino.cc"
-# Cores that arduino-cli finds only in their makers' own lists.
-_CORE_LISTS = {
-    "adafruit": "https://adafruit.github.io/arduino-board-index/package_adafruit_index.json",
-    "esp32": "https://espressif.github.io/arduino-esp32/package_esp32_index.json",
-    "esp8266": "https://arduino.esp8266.com/stable/package_esp8266com_index.json",
-    "rp2040": "https://github.com/earlephilhower/arduino-pico/releases/download/global/"
-    "package_rp2040_index.json",
-    "Seeeduino": "https://files.seeedstudio.com/arduino/package_seeeduino_boards_index.json",
-    "STMicroelectronics": "https://github.com/stm32duino/BoardManagerFiles/raw/main/"
-    "package_stmicroelectronics_index.json",
-    "teensy": "https://www.pjrc.com/teensy/package_teensy_index.json",
-}
 # The flags of our own AVR firmware, by which models were sized. Debian 12's core lacks the macro.
 _AVR_PROPERTIES = (
     "compiler.c.extra_flags=-O2 -fno-lto",
@@ -44,10 +30,6 @@ _AVR_PROPERTIES = (
 )
 
 _log = logging.getLogger(__name__)
-
-
-class MissingArduinoError(MissingToolError, OptionError):
-    """`export` is the way round it, so it counts as wrong usage."""
 
 
 class Usage(NamedTuple):
@@ -81,25 +63,6 @@ class _Answer(msgspec.Struct):
         sections = self.builder_result and self.builder_result.executable_sections_size
         found = (Usage(s.size, max(0, s.max_size)) for s in sections or () if s.name == name)
         return next(found, Usage(0, 0))
-
-
-def require_arduino_cli(_board: Board) -> None:
-    try:
-        require_tool(CLI, CLI)
-    except MissingToolError:
-        advice = "it from arduino.cc, or use 'edgetrain export' with the Arduino IDE"
-        raise MissingArduinoError(CLI, advice, _INSTALL) from None
-
-
-def core_of(board: Board) -> str:
-    return ":".join(board.fqbn.split(":")[:2])
-
-
-def core_command(board: Board) -> str:
-    """The command that installs the board's core."""
-    extra = _CORE_LISTS.get(board.fqbn.partition(":")[0])
-    words = [CLI, "core", "install", core_of(board), *(["--additional-urls", extra] * bool(extra))]
-    return shlex.join(filter(None, words))
 
 
 def _has_room_for_serial(model: Model, board: Board) -> bool:

@@ -11,7 +11,8 @@ from edgetrain.errors import OptionError
 from edgetrain.learning.teaching import require_held
 from edgetrain.model.model import Model
 from firmware_gen.board import Board
-from firmware_gen.emulator import emulated, require_emulator, require_terminals
+from firmware_gen.emulator import emulated
+from firmware_gen.needs import require_emulator, require_terminals
 from firmware_gen.project import built
 
 _EMULATOR_TIMEOUT = 60  # it has no cable to lose, and may share a busy machine

@@ -13,7 +13,8 @@ from edgetrain.errors import EdgetrainError, OptionError
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Drive, Programmer
 from firmware_gen.building import sketch
-from firmware_gen.building.tools import require_tool, run_tool
+from firmware_gen.building.tools import run_tool
+from firmware_gen.needs import CLI, require_arduino_cli, require_flasher
 from firmware_gen.project import built
 from firmware_gen.running.drives import comes_true, copy_to_drive, find_drives
 
@@ -21,11 +22,6 @@ _BOOTLOADER_BAUD = 1200
 _RETURN_SECONDS = 15
 
 _log = logging.getLogger(__name__)
-
-
-def require_flasher(board: Board) -> None:
-    if isinstance(board.flasher, Programmer):
-        require_tool(board.flasher.command[0], board.flasher.packages)
 
 
 def _only(found: list[str], what: str, dry_run: bool, hint: str = "plug the board in") -> str:
@@ -114,8 +110,8 @@ def _copy(flasher: Drive, firmware: Path, port: str | None, dry_run: bool) -> Fl
 
 
 def _upload(model: Model, board: Board, port: str | None, dry_run: bool) -> Flashed:
-    sketch.require_arduino_cli(board)
-    port = _serial_port(sketch.CLI, port, dry_run)  # first, as the build may take minutes
+    require_arduino_cli(board)
+    port = _serial_port(CLI, port, dry_run)  # first, as the build may take minutes
     with built(model, board) as firmware:
         command = sketch.upload_command(board, port, is_built=not dry_run)
         if dry_run:

@@ -70,3 +70,4 @@ def test_what_cannot_be_built_says_what_would_help(cli):
     save_model(random_model((200, 200, 10), 1), "model")
     assert "too much flash" in cli.error(*build, *UNO)
     assert not Path("out").exists()
+    assert "\n  arduino-cli core install arduino:renesas_uno\n" in cli("doctor")

@@ -1,4 +1,4 @@
-"""Our sketches on a stand-in for the Arduino cores other than AVR, which cannot be installed here."""
+"""Our sketches on a stand-in for the Arduino cores other than AVR."""
 
 import shutil
 import zipfile

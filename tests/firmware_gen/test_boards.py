@@ -13,6 +13,9 @@ from tests.chips import MICROCONTROLLERS, ready_board, run
 from tests.random_models import random_model
 from tests.trainable_models import trainable
 
+NEWER_BOARDS = ("esp32-s3", "xiao-nrf52840", "uno-r4", "pico-usb", "pico-2", "nano-33-ble")
+NEWER_BOARDS += ("nucleo-f401re", "nucleo-f411re", "microbit-v2")
+
 
 @pytest.fixture
 def model(cli):
@@ -41,7 +44,18 @@ def test_an_unknown_board_suggests_the_nearest(cli, model, typed, meant):
     assert f"did you mean {meant}?" in cli.error("footprint", model, "--board", typed, code=2)
 
 
-def test_a_sizing_profile_sizes_and_does_not_build(cli, model):
+@pytest.mark.parametrize("name", NEWER_BOARDS)
+def test_a_board_cites_its_sizes_and_can_be_trained_for(cli, name):
+    board = load_board(name)
+    assert board.figures_from and board.hertz
+    assert board.tested.startswith("emulated") == bool(board.emulator)
+    cli("train", "digits", "--board", name, "--method", "dense", "--epochs", 1, "-o", "m")
+    assert load_model("m").spec.precision == "int8"
+    assert cli.json("footprint", "m")["boards"][name]
+
+
+def test_a_sizing_profile_sizes_and_does_not_build(cli, model, monkeypatch):
+    monkeypatch.setenv("PATH", "")
     result = cli.json("footprint", model, "--board", "esp32")
     assert (result["fits"], result["measured"]) == (True, None)
     assert "edgetrain export" in cli.error("build", model, "--board", "esp32", "-o", "x", code=2)

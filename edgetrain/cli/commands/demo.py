@@ -22,8 +22,7 @@ def _runnable(board: Board | None) -> Board:
     """The board that was named, or else the Cortex-M4 if its tools are here."""
     from firmware_gen.board import load_board
     from firmware_gen.building.tools import MissingToolError
-    from firmware_gen.emulator import require_emulator
-    from firmware_gen.project import require_compiler
+    from firmware_gen.needs import require_compiler, require_emulator
 
     if board:
         require_compiler(board)
