@@ -46,6 +46,7 @@ from edgetrain.training.runner import Runner
 from edgetrain.training.supervisor import Oversight
 from firmware_gen.board import Board
 from firmware_gen.fit import MOST_LAYERS_CHOSEN, board_limits, with_learning
+from firmware_gen.latency import within_latency
 from firmware_gen.writing import onn, sparse
 
 # The trainers are imported where they are called: only they need numba, which is slow to load.
@@ -88,11 +89,18 @@ def train(
         if schema.window and schema.classes:
             extras = sparse.with_decision(extras, schema.channels)
         limits = board_limits(board, limits, with_learning(extras, board) if learning else extras)
-    if not learning:
-        return train_sparse(data, options, limits, oversight, init)
-    if board:
+    if board and learning:
         learning = learning.on_chip_with(floats=board.fpu or options.precision == "float32")
-    return train_trainable(data, learning, options, limits, oversight, init)
+
+    def attempt(bounds: Limits, is_repeat: bool = False) -> TrainingResult:
+        watch = Oversight(oversight.progress) if is_repeat and oversight else oversight
+        if learning:
+            return train_trainable(data, learning, options, bounds, watch, init)
+        return train_sparse(data, options, bounds, watch, init)
+
+    if board and limits.latency is not None:
+        return within_latency(attempt, limits, board)
+    return attempt(limits)
 
 
 @checking(
@@ -118,6 +126,8 @@ def train_onn(
     from edgetrain.onn.train import train as train_plainly
 
     options, limits = options or OnnOptions(), limits or Limits()
+    if limits.latency is not None:
+        raise OptionError("an ONN is not sized by latency; leave it out, and see 'footprint'")
     if board:
         is_small = board.is_microcontroller
         unsized = design(pairs, options, Limits(flash=2**62 if is_small else None)).final_spec

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from edgetrain.errors import LimitError
+from edgetrain.errors import LimitError, OptionError
 from edgetrain.layout.chip import for_chip
 from edgetrain.layout.learning import SLOT_OVERHEAD, least_scratch_bytes, state_bytes
 from edgetrain.memory.limits import Limits
 from edgetrain.memory.plan import Extras
+from edgetrain.memory.speed import Processor, core_of
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from firmware_gen.board import Board
@@ -108,6 +109,15 @@ def fitted_once(model: Model, board: Board) -> bool:
     return _learns(model) and flash >= -_GROWTH.flash and ram >= -_GROWTH.stack * stack_grew
 
 
+def processor_of(board: Board) -> Processor:
+    if not (core := core_of(board.cpu)) or not board.hertz:
+        raise OptionError(
+            f"edgetrain cannot tell how fast {board.name} is; leave out --latency, or choose an "
+            "AVR, Cortex-M or RISC-V board whose file gives its hertz"
+        )
+    return Processor(core, board.hertz)
+
+
 def _tighter(*limits: int | None) -> int | None:
     return min((limit for limit in limits if limit is not None), default=None)
 
@@ -118,6 +128,8 @@ def board_limits(board: Board, given: Limits, extras: Extras) -> Limits:
     ram = board.ram - board.overhead.ram - board.overhead.stack - extras.ram - extras.stack
     if min(flash, ram) <= 0:
         raise LimitError(f"{board.name} has no room beside the firmware; choose a larger board")
+    if given.latency is not None:
+        given = replace(given, processor=given.processor or processor_of(board))
     if not board.is_microcontroller:
         return replace(given, budget=_tighter(given.budget, board.budget))
-    return Limits(given.budget, _tighter(given.flash, flash), _tighter(given.ram, ram))
+    return replace(given, flash=_tighter(given.flash, flash), ram=_tighter(given.ram, ram))

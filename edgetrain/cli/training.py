@@ -54,11 +54,21 @@ def summary(result: TrainingResult, test: Any) -> dict[str, Any]:
         "training_bytes": result.training_bytes,
         "process_peak_bytes": peak_bytes(),
         "training": result.model.origin,
+        **(result.speed or {}),
     }
+
+
+def _latency_fields(figures: dict[str, Any]) -> dict[str, str]:
+    if "estimated_milliseconds" not in figures:
+        return {}
+    text = f"{figures['estimated_milliseconds']:,.3f} ms estimated"
+    if measured := figures.get("milliseconds"):
+        text = f"{measured:,.3f} ms emulated, {figures['milliseconds_method']} ({text})"
+    return {"Latency": text}
 
 
 def cost_fields(figures: dict[str, Any]) -> dict[str, str]:
     """The sizes and time of a `summary`, in words."""
     arena, peak = format_size(figures["training_bytes"]), format_size(figures["process_peak_bytes"])
     cost = f"{figures['seconds']:.1f} s in {arena} (process peak with Python: {peak})"
-    return size_fields(figures) | {"Training": cost}
+    return size_fields(figures) | _latency_fields(figures) | {"Training": cost}

@@ -1,38 +1,62 @@
-"""The three limits, and the search for the most that they allow."""
+"""The limits, and the search for the most that they allow."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 
-from edgetrain.arguments import byte_size, check_fields
-from edgetrain.errors import LimitError
+from edgetrain.arguments import byte_size, check_fields, duration
+from edgetrain.errors import LimitError, OptionError
+from edgetrain.memory.speed import Processor, Work
+
+_SIZES = ("budget", "flash", "ram")
+_TIME_PLANNED = 0.93  # of the latency; the rest is for what estimates miss
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Bytes needed, under the name of the limit that bounds them."""
+    """Bytes needed, under the name of the limit that bounds them, and a prediction's work."""
 
     budget: int
     flash: int
     ram: int
+    work: Work = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Ceilings in bytes, or sizes like "4KiB"; None is no limit."""
+    """Ceilings in bytes or seconds, or texts like "4KiB" and "5ms"; None is no limit."""
 
     budget: int | None = None  # the trainer's arena
     flash: int | None = None  # the exported model's constant tables
     ram: int | None = None  # the exported model's working memory
+    latency: float | None = None  # one prediction on a board, from raw input to outputs
+    processor: Processor | None = field(default=None, repr=False)  # a board sets it
 
     def __post_init__(self) -> None:
-        check_fields(self, budget=byte_size, flash=byte_size, ram=byte_size)
+        check_fields(self, budget=byte_size, flash=byte_size, ram=byte_size, latency=duration)
 
-    def _exceeded(self, usage: Usage) -> list[tuple[str, int, int]]:
-        rows = ((f.name, getattr(self, f.name), getattr(usage, f.name)) for f in fields(self))
-        return [
-            (name, limit, used) for name, limit, used in rows if limit is not None and used > limit
+    def identity(self) -> dict[str, object]:
+        """For a checkpoint."""
+        sizes = {name: getattr(self, name) for name in _SIZES}
+        return {"limits": sizes, "latency": self.latency and (self.latency, self.processor)}
+
+    def _exceeded(self, usage: Usage) -> list[tuple[str, str]]:
+        """Each limit that is too low, and the flag that would do."""
+        sizes = ((name, getattr(self, name), getattr(usage, name)) for name in _SIZES)
+        exceeded = [
+            (f"the {name} limit of {limit:,} B", f"--{name} {used}")
+            for name, limit, used in sizes
+            if limit is not None and used > limit
         ]
+        if self.latency is None:
+            return exceeded
+        if not self.processor:
+            raise OptionError("--latency is a time on some board; name one with --board")
+        if (needed := self.processor.seconds(usage.work) / _TIME_PLANNED) > self.latency:
+            flag = f"--latency {math.ceil(needed * 1e6) / 1000:.3f}ms"
+            exceeded.append((f"the latency limit of {self.latency * 1000:g} ms", flag))
+        return exceeded
 
     def allow(self, usage: Usage) -> bool:
         return not self._exceeded(usage)
@@ -40,9 +64,10 @@ class Limits:
     def require(self, usage: Usage, what: str) -> None:
         """Refuses `what`, such as "this network", with the limits that it would fit in."""
         if exceeded := self._exceeded(usage):
-            causes = " and ".join(f"the {name} limit of {limit:,} B" for name, limit, _ in exceeded)
-            flags = " ".join(f"--{name} {used}" for name, _, used in exceeded)
-            raise LimitError(f"{what} does not fit in {causes}; it needs {flags}")
+            causes, flags = zip(*exceeded, strict=True)
+            raise LimitError(
+                f"{what} does not fit in {' and '.join(causes)}; it needs {' '.join(flags)}"
+            )
 
 
 def largest(low: int, high: int, fits: Callable[[int], bool]) -> int:

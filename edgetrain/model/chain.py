@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work, total_work
 from edgetrain.ops.op import Arrays, Op
 
 OpT = TypeVar("OpT", bound=Op, covariant=True)
@@ -58,3 +59,8 @@ def extras(ops: Iterable[Op]) -> Extras:
     parts = [*(own for own, _ in pairs), *{shared for _, shared in pairs}]
     code, ram, stacks = zip(*parts, strict=True)
     return Extras(sum(code), sum(ram), max(stacks))
+
+
+def work(chain: Chain, arrays: Arrays) -> Work:
+    """Of one prediction, from raw input to outputs. `arrays` need hold only the front's."""
+    return total_work(node.op.work({} if n else arrays) for n, node in enumerate(chain))

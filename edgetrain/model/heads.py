@@ -3,9 +3,9 @@
 from typing import Literal
 
 from edgetrain.ops.anomaly import Anomaly
-from edgetrain.ops.head import Head, Logits, LogSoftmax, Quantities, Sigmoid, Softmax
+from edgetrain.ops.head import Head, Logits, LogSoftmax, Quantities, QuickSoftmax, Sigmoid, Softmax
 
-HeadName = Literal["softmax", "sigmoid", "linear", "anomaly", "log-softmax", "logits"]
+HeadName = Literal["softmax", "sigmoid", "linear", "anomaly", "log-softmax", "logits", "quick-softmax"]
 
 HEADS: dict[HeadName, type[Head]] = {
     "softmax": Softmax,
@@ -14,6 +14,7 @@ HEADS: dict[HeadName, type[Head]] = {
     "anomaly": Anomaly,
     "log-softmax": LogSoftmax,
     "logits": Logits,
+    "quick-softmax": QuickSoftmax,
 }
 # What a network that is trained for a task ends in, unless its loss calls for another.
 USUAL_HEADS: dict[str, HeadName] = {

@@ -8,6 +8,7 @@ sum to deviations, and that threshold.
 import numpy as np
 
 from edgetrain.memory.plan import Extras
+from edgetrain.memory.speed import Work
 from edgetrain.ops import fixed_point
 from edgetrain.ops.head import Head
 from edgetrain.ops.op import Arrays, ArrayTypes, CCall, Tensor
@@ -63,3 +64,6 @@ class Anomaly(Head, frozen=True, tag="anomaly"):
 
     def extras(self) -> tuple[Extras, Extras]:
         return Extras(), ANOMALY_CODE
+
+    def work(self, arrays: Arrays) -> Work:
+        return {"residual": self.width}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work
 from edgetrain.ops.maps import MapOp, RowSpan
 from edgetrain.ops.op import (
     Arrays,
@@ -79,6 +80,9 @@ class GlobalMean(MapOp, frozen=True, tag="global-mean"):
 
     def extras(self) -> tuple[Extras, Extras]:
         return _CALL_CODE, _MEAN_CODE
+
+    def work(self, arrays: Arrays) -> Work:
+        return {"summed_value" if self.precision == "int8" else "float_value": self.input.size}
 
     def describe(self) -> str:
         return "global mean"

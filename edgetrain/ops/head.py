@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work
 from edgetrain.ops import activations
 from edgetrain.ops.linear import ACTIVATION_CODE
 from edgetrain.ops.op import (
@@ -20,6 +21,8 @@ from edgetrain.ops.op import (
     Twin,
     flash_buffers,
 )
+
+_QUICK_CODE = Extras(flash=768, stack=16)
 
 
 class Head(Op, frozen=True):
@@ -83,6 +86,10 @@ class Head(Op, frozen=True):
     def calls(self) -> tuple[CCall, ...]:
         return (CCall("et_get_outputs", (self.c_outputs(), "$in", "$out")),)
 
+    def work(self, arrays: Arrays) -> Work:
+        is_curved = self.onnx_operator != "Identity"
+        return {"output": self.width, "exponential": self.width * is_curved}
+
 
 class Logits(Head, frozen=True, tag="logits"):
     """For a classifier that was imported without its softmax, and is to learn."""
@@ -96,6 +103,34 @@ class Softmax(Head, frozen=True, tag="softmax"):
 
     def outputs(self, arrays: Arrays, sums: np.ndarray) -> np.ndarray:
         return activations.softmax(super().outputs(arrays, sums))
+
+
+class QuickSoftmax(Softmax, frozen=True, tag="quick-softmax"):
+    """Right to about four decimals, for a chip that has no FPU and little time."""
+
+    def outputs(self, arrays: Arrays, sums: np.ndarray) -> np.ndarray:
+        rate = arrays["scale"][0] * np.float32(1512775)  # halvings for each unit, in 2^-20ths
+        if self.precision == "float32" or not 256 <= rate < 65536:
+            return super().outputs(arrays, sums)
+        halvings = (sums.max(axis=1, keepdims=True).astype(np.int64) - sums) * int(rate)
+        part = halvings >> 4 & 0xFFFF
+        fall = part * (45323 - (part * (15145 - (part * 2590 >> 16)) >> 16)) >> 16
+        powers = (32768 - (fall >> 1)) >> np.minimum(halvings >> 20, 16)
+        return powers.astype(np.float32) * (1 / powers.sum(axis=1, keepdims=True).astype(np.float32))
+
+    def runtime(self) -> tuple[str, ...]:
+        return (*super().runtime(), *["et_quick_softmax.c"] * (self.precision == "int8"))
+
+    def calls(self) -> tuple[CCall, ...]:
+        quick = CCall("et_quick_softmax", (self.c_outputs(), "$in", "$out"))
+        return (quick,) if self.precision == "int8" else super().calls()
+
+    def extras(self) -> tuple[Extras, Extras]:
+        return Extras(), _QUICK_CODE
+
+    def work(self, arrays: Arrays) -> Work:
+        is_quick = self.precision == "int8"
+        return {"quick_exponential": self.width} if is_quick else super().work(arrays)
 
 
 class Sigmoid(Head, frozen=True, tag="sigmoid"):

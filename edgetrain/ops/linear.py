@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work
 from edgetrain.ops import fixed_point
 from edgetrain.ops.activations import RELU, Activation
 from edgetrain.ops.fixed_point import BIAS_ONE, VALUE_ONE, WEIGHT_ONE, Arithmetic
@@ -100,6 +101,10 @@ class Linear(Op, frozen=True, tag="linear"):
     def extras(self) -> tuple[Extras, Extras]:
         return CALL_CODE, ACTIVATION_CODE if self._other_activation else Extras()
 
+    def work(self, arrays: Arrays) -> Work:
+        is_curved = self.activation and self.activation.kind != "relu"
+        return {**self.layer.work(self.precision), "exponential": self.layer.outputs * bool(is_curved)}
+
 
 class LearntLinear(Linear, frozen=True, tag="learnt-linear"):
     """A layer that goes on learning on the chip. Its weights are part of the learner's state in
@@ -149,3 +154,9 @@ class LearntLinear(Linear, frozen=True, tag="learnt-linear"):
 
     def calls(self) -> tuple[CCall, ...]:
         return ()
+
+    def work(self, arrays: Arrays) -> Work:
+        if self.arithmetic == "float":
+            return {**super().work(arrays), "learnt_input": self.layer.inputs}
+        layer = self.layer
+        return {"layer": 1, "neuron": layer.outputs, "fixed_weight": layer.weights, "learnt_input": layer.inputs}

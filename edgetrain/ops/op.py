@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work
 
 Precision = Literal["float32", "int8"]
 Arrays = Mapping[str, np.ndarray]  # by name; an op sees its own, without the prefix of its place
@@ -137,6 +138,11 @@ class Op(
         """The most code and stack on any board: for each use of it, and once for its runtime."""
         return Extras(), Extras()
 
+    def work(self, arrays: Arrays) -> Work:
+        """The steps of one prediction, as memory/step_costs.toml names them. A front counts from
+        raw input. Before training, `arrays` has at most a front's."""
+        return {}
+
 
 class Front(Op, frozen=True, kw_only=True):
     """The first op of a chain. Its input is in the data's own units, and arrives in pieces.
@@ -152,6 +158,10 @@ class Front(Op, frozen=True, kw_only=True):
 
     def put_all(self) -> CCall | None:
         """Takes a whole row of floats, `input`. None for a stream."""
+        return None
+
+    def put_block(self) -> CCall | None:
+        """Takes `count` floats, `input`, from `index` on. None if `put` is as fast."""
         return None
 
     def put_codes(self) -> CCall | None:

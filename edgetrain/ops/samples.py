@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work
 from edgetrain.ops.op import Arrays, ArrayTypes, CCall, CStruct, Front, Tensor, Twin, flash_buffers
 from edgetrain.ops.scale import unscaled
 
@@ -101,6 +102,9 @@ class Samples(Frames, frozen=True, kw_only=True, tag="samples"):
 
     def extras(self) -> tuple[Extras, Extras]:
         return Extras(), _SAMPLES_CODE
+
+    def work(self, arrays: Arrays) -> Work:
+        return {"frame_value": self.input.size, "merged_value": self.input.size * (self.merge > 1)}
 
     def scalings(self, arrays: Arrays) -> dict[int, tuple[np.generic, np.generic] | None]:
         return dict(enumerate(zip(arrays["channel.offset"], arrays["channel.scale"], strict=True)))

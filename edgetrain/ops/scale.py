@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgetrain.memory.plan import Buffer
+from edgetrain.memory.speed import Work
 from edgetrain.ops.op import (
     Arrays,
     ArrayTypes,
@@ -75,6 +76,18 @@ class Scale(Front, frozen=True, tag="scale"):
 
     def put_all(self) -> CCall | None:
         return CCall("et_set_inputs", (self.c_inputs(), "input", "$out"))
+
+    def put_block(self) -> CCall | None:
+        return CCall("et_set_input_block", (self.c_inputs(), "index", "count", "input", "$out"))
+
+    def work(self, arrays: Arrays) -> Work:
+        if self.width < self.columns:
+            return {"input": self.width, "column_search": self.columns * self.width.bit_length()}
+        if not self.is_shared or self.precision == "float32":
+            return {"input": self.width}
+        offset, scale = arrays.get("input.offset", [1])[0], arrays.get("input.scale", [1])[0]
+        is_power = offset == 0 and scale in 2 ** np.arange(8)
+        return {"doubled_input" if is_power else "shared_input": self.width}
 
     def put_codes(self) -> CCall | None:
         selecting = CCall("et_int8_select", ("$input_column", self.width, "input", "$out"))

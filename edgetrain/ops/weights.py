@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from edgetrain.memory.plan import Buffer
+from edgetrain.memory.speed import Work
 from edgetrain.ops.op import Arrays, ArrayTypes, Coding, Precision, is_rising_below
 
 MAX_WIDTH = 65_535  # neurons are numbered in 16 bits, and so many int8 products fit in an int32
@@ -154,6 +155,15 @@ class Layer(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         links = self.links(arrays)
         dense = self.stored_densely(precision)
         return {**arrays, **({"weight": self.matrix(links)} if dense else self.tiled(links))}
+
+    def work(self, precision: Precision, times: int = 1) -> Work:
+        kind = "" if precision == "int8" else "float_"
+        work = {"layer": 1, f"{kind}neuron": self.outputs}
+        if self.stored_densely(precision):
+            work[f"{kind}dense_weight"] = self.pairs
+        else:
+            work |= {f"{kind}sparse_weight": self.weights, "tile": self.outputs * self.tiles}
+        return {step: count * times for step, count in work.items()}
 
     def c_fields(self, precision: Precision, is_last: bool) -> dict[str, object]:
         """Of an `et_layer`."""

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work
 from edgetrain.ops import features
-from edgetrain.ops.feature_names import KINDS, KINDS_PER_CHANNEL
+from edgetrain.ops.feature_names import GROUPS, KINDS, KINDS_PER_CHANNEL
 from edgetrain.ops.op import Arrays, ArrayTypes, CCall, CStruct, Tensor, Twin, flash_buffers
 from edgetrain.ops.scale import Scale, scaled, unscaled
 
@@ -95,6 +96,22 @@ class WindowFeatures(Scale, frozen=True, kw_only=True, tag="window-features"):
 
     def put_all(self) -> None:
         return None
+
+    def put_block(self) -> CCall:
+        scaling = "$channel_offset", "$channel_scale"
+        return CCall("et_window_put_floats", (self.c_window(), *scaling, "index", "count", "input"))
+
+    def work(self, arrays: Arrays) -> Work:
+        """Features of a group are computed together. Unless told which, it takes the first kinds."""
+        usual = np.arange(self.width)
+        usual = usual % self.channels * KINDS_PER_CHANNEL + usual // self.channels
+        channels, kinds = np.divmod(arrays.get("input.column", usual), KINDS_PER_CHANNEL)
+        rows, work = self.length // self.merge, {"feature": self.width}
+        for group in ("stats", "bands", "octaves", "raw"):
+            used = np.isin(kinds, [KINDS.index(kind) for kind in GROUPS[group]])
+            work[f"{group}_row"] = rows * len(set(channels[used]))
+        taking = {"window_value": self.input.size, "window_sample": self.length}
+        return work | taking | {"merged_sample": self.length * (self.merge > 1)}
 
     def put_codes(self) -> CCall:
         return CCall("et_window_put", (self.c_window(), "index", "value"))

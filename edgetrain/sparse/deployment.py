@@ -4,6 +4,7 @@ The trainer sees only rows and targets. A `Deployment` makes those from the data
 what the finished model will be, and puts the trained network in its place.
 """
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -18,14 +19,15 @@ from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.decision import Decision
-from edgetrain.ops.op import Precision
+from edgetrain.ops.op import Arrays, Precision
 from edgetrain.sparse import autoencoder, feature_front
 from edgetrain.sparse.autoencoder import Autoencoder
 from edgetrain.sparse.body.fronts import MapFront, map_fronts
 from edgetrain.sparse.feature_front import FeatureFront
 from edgetrain.sparse.options import SparseOptions
-from edgetrain.sparse.scaling import Scaling, fit_scaling, widened
 from edgetrain.sparse.sound.front import mel_front, takes_mel, with_clipped_copies
+from edgetrain.sparse.quantize import input_range
+from edgetrain.sparse.scaling import Scaling, fit_scaling, widened, with_doubling
 from edgetrain.sparse.start import Start, check_suits, start_from
 
 _MOST_RANGES = 1000  # channels whose ranges a model keeps, to notice data in other units
@@ -43,6 +45,22 @@ class Deployment:
     maps: MapFront | None = None  # for a body
     decision: Decision | None = None
     copies: float = 1  # rows for each that was given, if shifted ones were added
+    is_hurried: bool = False  # under a latency limit, with no FPU
+
+    @property
+    def front_arrays(self) -> Arrays:
+        """What is known before training of the arrays that decide the front's time."""
+        if self.front:
+            return self.front.arrays
+        low, gain = input_range(self.scaling.inputs, self.scaling.shared)
+        return {"input.offset": low, "input.scale": gain}
+
+    def hurried(self, limits: Limits) -> "Deployment":
+        """With the cheapest conversions, if floating point would take much of the latency."""
+        processor = limits.processor
+        if not (limits.latency and processor) or processor.has_fpu or self.precision != "int8":
+            return self
+        return dataclasses.replace(self, is_hurried=True, scaling=with_doubling(self.scaling))
 
     def spec(self, plain: SparseSpec) -> SparseSpec:
         spec = self._undecided(plain)
@@ -50,8 +68,10 @@ class Deployment:
 
     def _undecided(self, plain: SparseSpec) -> SparseSpec:
         head = USUAL_HEADS[self.schema.task] if self.autoencoder else plain.head
+        if self.is_hurried and head == "softmax":
+            head = "quick-softmax"
         if self.maps and self.maps.op:
-            return replace(plain, schema=self.schema, front=self.maps.op, shared_scaling=False)
+            return replace(plain, schema=self.schema, front=self.maps.op, head=head, shared_scaling=False)
         features = self.front.features if self.front else None
         return replace(plain, schema=self.schema, features=features, head=head)
 
@@ -88,7 +108,7 @@ def body_deployments(data: Dataset, options: SparseOptions, limits: Limits) -> I
         rows = with_clipped_copies(front, data, options.seed) if is_doubled else front.of(data)
         schema = _with_ranges(data)
         precision, scaling = _precision(options, limits), front.scaling(rows)
-        yield Deployment(schema, precision, None, None, rows, scaling, None, front)
+        yield Deployment(schema, precision, None, None, rows, scaling, None, front).hurried(limits)
 
 
 def deployments(
@@ -121,4 +141,4 @@ def deployments(
         scaling = fit_scaling(rows, False if front or copier else None)
         scaling = widened(scaling) if copier else scaling
         start = start_from(init, rows, scaling) if init else None
-        yield Deployment(schema, precision, front, copier, rows, scaling, start)
+        yield Deployment(schema, precision, front, copier, rows, scaling, start).hurried(limits)

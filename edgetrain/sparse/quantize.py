@@ -29,7 +29,7 @@ def _observe(network: Network, data: Dataset) -> list[Observed]:
     return [Observed(peak, sums / rows) for peak, sums in seen]
 
 
-def _input_range(inputs: Statistics, shared: bool) -> tuple[np.ndarray, np.ndarray]:
+def input_range(inputs: Statistics, shared: bool) -> tuple[np.ndarray, np.ndarray]:
     """The lowest value and the codes per unit, as the chip will hold them."""
     if shared:
         low, high = inputs.low.min(keepdims=True), inputs.high.max(keepdims=True)
@@ -46,7 +46,7 @@ def quantize(model: Model[SparseSpec], data: Dataset, inputs: Statistics) -> Mod
     statistics of that."""
     spec, chain, arrays = model.spec, model.spec.chain, dict(model.arrays)
     observed = _observe(Network(model), data)
-    low, codes_per_unit = _input_range(inputs, spec.shared_scaling)
+    low, codes_per_unit = input_range(inputs, spec.shared_scaling)
     factor = np.broadcast_to(arrays["input.scale"], chain[0].op.output.size).astype(np.float64)
     scale = factor / np.where(codes_per_unit > 0, codes_per_unit, np.inf)
     codings = [Coding(scale, (low.astype(np.float64) - arrays["input.offset"]) * factor)]

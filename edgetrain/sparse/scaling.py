@@ -68,3 +68,13 @@ def balancing_weights(data: Dataset) -> np.ndarray:
     """Per class, so that each class that is present counts alike and the mean weight is 1."""
     counts = data.class_counts()
     return counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+
+
+def with_doubling(scaling: Scaling) -> Scaling:
+    """Inputs that share a range from zero get a power of two as their int8 scale, which a chip
+    applies with one addition. Whole numbers lose nothing by it, and others at most a bit."""
+    inputs = scaling.inputs
+    if not scaling.shared or inputs.low.min() != 0 or not 1 <= inputs.high.max() <= 255:
+        return scaling
+    high = np.full_like(inputs.high, 255 / 2 ** np.floor(np.log2(255 / inputs.high.max())))
+    return replace(scaling, inputs=Statistics(inputs.mean, inputs.deviation, inputs.low, high))

@@ -99,7 +99,7 @@ def train(
     rivals = contenders(data, options, limits, init, on_chips, events)
     planner, recipe = rivals[0]
     deployment, on_chip = planner.deployment, planner.on_chip
-    identity = {"data": data.fingerprint, "task": data.schema.task, "limits": limits}
+    identity = {"data": data.fingerprint, "task": data.schema.task, **limits.identity()}
     identity |= msgspec.structs.asdict(options) | {"init": init and model_hash(init)}
     identity["background"] = data.background
     identity["trainable"] = on_chip and on_chip(deployment.spec(recipe.spec)).learning

@@ -1,6 +1,7 @@
 """What training a model of either family gives."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from edgetrain.model.model import Model
 
@@ -18,3 +19,4 @@ class TrainingResult:
     health: Ranking | None = None  # the health factors behind SPM's scores
     trial_losses: Ranking | None = None  # of the sets that SPM tried alone in their layer
     search_epochs: int = 0  # of all trials together
+    speed: dict[str, Any] | None = None  # under a latency limit: as estimated, and as measured

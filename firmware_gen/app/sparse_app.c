@@ -25,14 +25,27 @@ __attribute__((noinline)) int app_read_inputs(void)
     return link_is_abandoned() ? ET_ERROR_INDEX : ET_OK;
 }
 #else
-int app_read_inputs(void)
+/* Values that are converted in one call. Larger blocks are faster, and take more stack. */
+#if defined(MODEL_TRAINABLE)
+#define BLOCK 1u
+#elif defined(__ARM_FP)
+#define BLOCK 32u
+#else
+#define BLOCK 8u
+#endif
+
+__attribute__((noinline)) int app_read_inputs(void)
 {
     int result = ET_OK;
     app_begin_sample();
-    for (size_t n = 0; n < MODEL_INPUTS; n++) {
-        const float value = app_next_value();
+    for (size_t first = 0, count; first < MODEL_INPUTS; first += count) {
+        float values[BLOCK];
+        count = MODEL_INPUTS - first < BLOCK ? MODEL_INPUTS - first : BLOCK;
+        for (size_t n = 0; n < count; n++) {
+            values[n] = app_next_value();
+        }
         app_start();
-        const int status = model_set_input(n, value);
+        const int status = BLOCK > 1 ? model_set_inputs(first, count, values) : model_set_input(first, *values);
         app_charge(APP_CONVERSION);
         if (status != ET_OK) {
             result = status;

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from edgetrain.bridge.port import BAUD, TIMEOUT
 from edgetrain.errors import EdgetrainError
 from edgetrain.layout.chip import for_chip
 from edgetrain.learning.teaching import has_learnt_since
+from edgetrain.memory.speed import CYCLES_PER_INSTRUCTION
 from edgetrain.model.model import Model
 from firmware_gen.board import Board, Native, Qemu, Renode
 from firmware_gen.running.devices import device_for, emulated_device
@@ -25,15 +27,40 @@ class Cost:
     unit: str  # instructions, cycles or nanoseconds
     network: int
     conversion: int  # from the data's units to the first layer's, and from the last layer's back
+    hertz: int = 0  # the board's clock, if it is known
 
-    def as_json(self) -> dict[str, int | None]:
-        counted = {self.unit: self.network, f"conversion_{self.unit}": self.conversion}
-        return {"instructions": None, **counted} if self.unit == "nanoseconds" else {**counted}
+    @property
+    def total(self) -> int:
+        """From raw input to outputs."""
+        return self.network + self.conversion
+
+    @property
+    def milliseconds(self) -> float | None:
+        if self.unit == "nanoseconds":
+            return self.total / 1e6
+        cycles = self.total * (1 if self.unit == "cycles" else CYCLES_PER_INSTRUCTION)
+        return 1000 * cycles / self.hertz if self.hertz else None
+
+    @property
+    def method(self) -> str:
+        """How the milliseconds come about."""
+        if self.unit == "nanoseconds":
+            return "by this machine's clock"
+        assumed = f", taking {CYCLES_PER_INSTRUCTION} cycles for an instruction"
+        return f"at {self.hertz / 1e6:g} MHz{assumed * (self.unit == 'instructions')}"
+
+    def as_json(self) -> dict[str, Any]:
+        parts = {"": self.network, "conversion_": self.conversion, "total_": self.total}
+        counted: dict[str, Any] = {part + self.unit: count for part, count in parts.items()}
+        counted["milliseconds"] = self.milliseconds
+        counted["milliseconds_method"] = None if self.milliseconds is None else self.method
+        return {"instructions": None, **counted} if self.unit == "nanoseconds" else counted
 
     def __str__(self) -> str:
+        time = "" if self.milliseconds is None else f"; {self.milliseconds:,.3f} ms {self.method}"
         return (
-            f"{self.network:,} {self.unit} in the network, "
-            f"{self.conversion:,} to convert inputs and outputs"
+            f"{self.total:,} {self.unit} ({self.network:,} {self.unit} in the network, "
+            f"{self.conversion:,} to convert inputs and outputs){time}"
         )
 
 
@@ -44,7 +71,7 @@ class Verification:
     cost: Cost
     stack_bytes: int | None  # a core with a scheduler hides its stack
 
-    def as_json(self) -> dict[str, int | None]:
+    def as_json(self) -> dict[str, Any]:
         counts = {"samples": self.samples, "mismatches": len(self.mismatches)}
         return {**counts, **self.cost.as_json(), "stack_bytes": self.stack_bytes}
 
@@ -65,7 +92,8 @@ def mean_cost(device: Device, board: Board | None) -> Cost:
     elif isinstance(emulator, Native):
         unit = "nanoseconds"
     ticks *= max(1, device.samples)
-    return Cost(unit, round(device.network_ticks / ticks), round(device.conversion_ticks / ticks))
+    network, conversion = round(device.network_ticks / ticks), round(device.conversion_ticks / ticks)
+    return Cost(unit, network, conversion, board.hertz if board else 0)
 
 
 def _compare(

@@ -18,6 +18,11 @@ extern "C" {
 #define ET_ERROR_INDEX (-1)      /* the model has no such input */
 #define ET_ERROR_NOT_FINITE (-2) /* an input that the model reads is NaN or infinite */
 
+#if defined(__ARM_FP) && (__ARM_FP & 4) && defined(__thumb2__) && defined(__GNUC__) &&           \
+    !defined(ET_REFERENCE)
+#define ET_HAS_ARM_FPU
+#endif
+
 #define ET_TILE 255 /* inputs per tile of a sparse row */
 
 /* A dense layer has `inputs` weights per neuron. A sparse one has, per neuron and tile, a count
@@ -68,9 +73,15 @@ int et_float_class(const float *sums, size_t count);
 int et_is_finite(float value);
 int et_set_input(const et_inputs *inputs, size_t index, float value, void *values);
 int et_set_inputs(const et_inputs *inputs, const float *input, void *values);
+/* `input` holds `count` values, of the inputs from number `first` on. */
+int et_set_input_block(const et_inputs *inputs, size_t first, size_t count, const float *input,
+                       void *values);
 void et_get_outputs(const et_outputs *outputs, const void *sums, float *output);
 float et_exp_nonpositive(float x);
 float et_sigmoid(float x);
+
+/* et_quick_softmax.c: probabilities of int16 sums, to about four decimals. */
+void et_quick_softmax(const et_outputs *outputs, const int16_t *sums, float *output);
 
 /* et_activation.c, for imported models. Each works in place on a layer's sums or outputs. */
 void et_apply_relu(float *values, size_t count, float slope);

@@ -6,23 +6,40 @@ typedef union {
 } float_bits;
 
 #define EXPONENT UINT32_C(0x7F800000)
-#define SIGN UINT32_C(0x80000000)
+#define FRACTION UINT32_C(0x007FFFFF)
 
-/* value + 0.5f, truncated and held to 0..255, from the bits alone: far cheaper without an FPU,
- * and out of reach of a fused multiply-add, which could round to another code than Python's. */
-static uint8_t to_code(float value)
+#if defined(ET_HAS_ARM_FPU)
+
+/* value + 0.5f, truncated and held to 0..255. In assembly it is out of reach of a fused
+ * multiply-add, which could round to another code than Python's. */
+static inline uint8_t to_code(float value)
+{
+    int32_t code;
+    __asm__("vadd.f32 %1, %1, %2\n\tvcvt.s32.f32 %1, %1\n\tvmov %0, %1\n\tusat %0, #8, %0"
+            : "=r"(code), "+t"(value)
+            : "t"(0.5f));
+    return (uint8_t)code;
+}
+
+#else
+
+/* The same from the bits alone, which is far cheaper without an FPU. */
+static inline uint8_t to_code(float value)
 {
     const float_bits given = {value};
-    if (given.bits >= SIGN || given.bits < UINT32_C(0x3EFFFFFF)) { /* that one's sum rounds to 1 */
-        return 0;
+    const uint16_t top = (uint16_t)(given.bits >> 16);
+    if (top >= 0x437F) { /* from 255, or negative */
+        return top & 0x8000 ? 0 : 255;
     }
-    const uint16_t top = (uint16_t)(given.bits >> 16), exponent = (uint16_t)(top >> 7);
-    if (exponent < 127 || top >= 0x437F) { /* below 1, or from 255 */
-        return exponent < 127 ? 1 : 255;
+    if (top < 0x3F80) { /* below 1; the float just under a half also rounds up */
+        return given.bits >= UINT32_C(0x3EFFFFFF);
     }
-    const unsigned halves = ((uint16_t)(given.bits >> 8) | 0x8000u) >> (141 - exponent);
-    return (uint8_t)((halves + 1) / 2);
+    const uint16_t fraction = (uint16_t)(given.bits >> 8) | 0x8000u;
+    const uint8_t exponent = (uint8_t)((uint16_t)(top << 1) >> 8);
+    return (uint8_t)(((fraction >> (uint8_t)(134 - exponent)) + 0x80u) >> 8);
 }
+
+#endif
 
 int et_is_finite(float value)
 {
@@ -30,49 +47,90 @@ int et_is_finite(float value)
     return (given.bits & EXPONENT) != EXPONENT;
 }
 
-static int store(const et_inputs *inputs, size_t slot, float value, void *values)
+/* Codes for inputs that share their scaling and are all read, as pixels are. */
+static int store_alike(float offset, float scale, const float *input, size_t count, uint8_t *codes)
 {
-    const size_t at = inputs->is_shared ? 0 : 4 * slot;
-    if (!et_is_finite(value)) {
-        return ET_ERROR_NOT_FINITE;
+    const float *const end = input + count;
+#ifdef ET_HAS_ARM_FPU
+    float_bits poison = {0.0f}; /* zero times a value stays zero while the values are finite */
+    for (; input != end; input++) {
+        __asm__("vmla.f32 %0, %1, %2" : "+t"(poison.value) : "t"(*input), "t"(0.0f));
+        *codes++ = to_code((*input - offset) * scale);
     }
-    value = (value - ET_F32(inputs->offset + at)) * ET_F32(inputs->scale + at);
-    if (inputs->is_int8) {
-        ((uint8_t *)values)[slot] = to_code(value);
-    } else {
-        ((float *)values)[slot] = value;
+    return poison.bits & EXPONENT ? ET_ERROR_NOT_FINITE : ET_OK;
+#else
+    /* With no offset, a scale from 1 to 128 that is a power of two only adds to the exponent. */
+    const float_bits shift = {offset}, gain = {scale};
+    const uint16_t raise = (uint16_t)((gain.bits >> 16) - 0x3F80);
+    const uint8_t is_power = !shift.bits && !(gain.bits & FRACTION) && raise < 0x400;
+    for (; input != end; input++) {
+        float_bits value = {*input};
+        const uint16_t size = (uint16_t)(value.bits >> 16) & 0x7FFF;
+        if (size >= 0x7F80) {
+            return ET_ERROR_NOT_FINITE;
+        }
+        if (!is_power) {
+            value.value = (value.value - offset) * scale;
+        } else if (size < 0x7000) {
+            value.bits += (uint32_t)raise << 16;
+        }
+        *codes++ = to_code(value.value);
+    }
+    return ET_OK;
+#endif
+}
+
+/* How many of the inputs before `index` are read. */
+static size_t reads_before(const et_inputs *inputs, size_t index)
+{
+    size_t low = 0;
+    for (size_t high = inputs->reads; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (ET_U16(inputs->column + 2 * middle) < index) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+int et_set_input_block(const et_inputs *inputs, size_t first, size_t count, const float *input,
+                       void *values)
+{
+    const et_address column = inputs->column, offset = inputs->offset, scale = inputs->scale;
+    const uint8_t is_int8 = inputs->is_int8, step = inputs->is_shared ? 0 : 4;
+    if (is_int8 && !step && !column) {
+        return store_alike(ET_F32(offset), ET_F32(scale), input, count, (uint8_t *)values + first);
+    }
+    size_t slot = column ? reads_before(inputs, first) : first;
+    for (const size_t reads = inputs->reads; slot < reads; slot++) {
+        const size_t place = (column ? ET_U16(column + 2 * slot) : slot) - first;
+        if (place >= count) {
+            break;
+        }
+        float value = input[place];
+        if (!et_is_finite(value)) {
+            return ET_ERROR_NOT_FINITE;
+        }
+        value = (value - ET_F32(offset + step * slot)) * ET_F32(scale + step * slot);
+        if (is_int8) {
+            ((uint8_t *)values)[slot] = to_code(value);
+        } else {
+            ((float *)values)[slot] = value;
+        }
     }
     return ET_OK;
 }
 
 int et_set_input(const et_inputs *inputs, size_t index, float value, void *values)
 {
-    size_t slot = index;
-    if (inputs->column) {
-        slot = 0;
-        for (size_t end = inputs->reads; end - slot > 1;) {
-            const size_t middle = (slot + end) / 2;
-            if (ET_U16(inputs->column + 2 * middle) <= index) {
-                slot = middle;
-            } else {
-                end = middle;
-            }
-        }
-        if (ET_U16(inputs->column + 2 * slot) != index) {
-            return ET_OK; /* no output depends on it */
-        }
-    }
-    return store(inputs, slot, value, values);
+    return et_set_input_block(inputs, index, 1, &value, values);
 }
 
 int et_set_inputs(const et_inputs *inputs, const float *input, void *values)
 {
-    int status = ET_OK;
-    for (size_t slot = 0; slot < inputs->reads && status == ET_OK; slot++) {
-        const size_t index = inputs->column ? ET_U16(inputs->column + 2 * slot) : slot;
-        status = store(inputs, slot, input[index], values);
-    }
-    return status;
+    return et_set_input_block(inputs, 0, inputs->column ? SIZE_MAX : inputs->reads, input, values);
 }
 
 /* e^x for x <= 0, from additions and products alone: libm differs from one chip to the next. */

@@ -23,9 +23,19 @@ typedef struct {
 /* et_window.c. Put a sample's channels in order; the last gives ET_OK if it completes a window. */
 void et_window_reset(const et_window *window);
 int et_window_put(const et_window *window, size_t channel, int16_t code);
+/* `count` values from `channel` on, which may run into later samples. Gives the last one's status. */
+int et_window_put_block(const et_window *window, size_t channel, size_t count, const int16_t *codes);
 
 /* Feature `number` (channel * 32 + kind) of the window that was just completed. */
 int32_t et_feature(const et_window *window, uint16_t number);
+
+/* The same, but it keeps what it finds along the way: a channel's statistics, bands or octaves. */
+#define ET_NO_GROUP 0xFFFFu
+typedef struct {
+    int32_t features[5];
+    uint16_t first; /* the number of the first; set it to ET_NO_GROUP for each window */
+} et_feature_group;
+int32_t et_grouped_feature(const et_window *window, uint16_t number, et_feature_group *group);
 
 /* Input `n` of the first layer. Here its offset is an int32, and its scale in units of 2^-24. */
 static inline uint8_t et_feature_code(const et_inputs *inputs, size_t n, int32_t feature)
@@ -43,6 +53,8 @@ void et_int8_features(const et_window *window, const et_inputs *inputs, uint8_t 
  * not finite empties the window. */
 int et_window_put_float(const et_window *window, et_address offset, et_address scale,
                         size_t channel, float value);
+int et_window_put_floats(const et_window *window, et_address offset, et_address scale,
+                         size_t channel, size_t count, const float *values);
 void et_float_features(const et_window *window, const et_inputs *inputs, float *values);
 
 #ifdef __cplusplus

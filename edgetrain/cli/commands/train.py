@@ -29,6 +29,9 @@ _log = logging.getLogger(__name__)
 @options.data_argument
 @options.model_output_option
 @options.limit_options
+@click.option(
+    "--latency", type=options.DURATION, help="Most time for a prediction on --board, as in 5ms."
+)
 @board_option("Sets the limits to what this board leaves.", required=False)
 @options.training_data_options
 @click.option(
@@ -51,6 +54,7 @@ def command(
     budget: int | None,
     flash: int | None,
     ram: int | None,
+    latency: float | None,
     board: Board | None,
     folds: int | None,
     mistakes: Path | None,
@@ -105,7 +109,7 @@ def command(
     # Any one fold shows whether test rows repeat training rows.
     split = next(make_folds(rows.train, folds, chosen.seed)) if folds and not rows.test else None
     findings = warn_before_training(rows.train, rows.test, bool(chosen.class_weights), split)
-    limits = Limits(budget, flash, ram)
+    limits = Limits(budget, flash, ram, latency)
     fit = partial(
         train, options=chosen, limits=limits, board=board, learning=learning, init=earlier
     )

@@ -83,9 +83,9 @@ class BodyPlanner(Planner):
 
     def usage(self, recipe: Recipe) -> Usage:
         spec = self.deployment.spec(recipe.spec)
-        plan = chain_plan(self.on_chip(spec) if self.on_chip else spec)
+        plan = chain_plan(spec := self.on_chip(spec) if self.on_chip else spec)
         training = least_plan(recipe, self.data).size("training")
-        return Usage(training, plan.size("flash"), plan.size("ram"))
+        return Usage(training, plan.size("flash"), plan.size("ram"), self._work(spec))
 
     def _widest(self, design: Design, thrift: int) -> SparseSpec:
         def fits(quarters: int) -> bool:

@@ -1,5 +1,6 @@
 """From options, limits and data to recipes that fit. Every default lives here."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from operator import gt
@@ -11,6 +12,8 @@ from edgetrain.errors import OptionError
 from edgetrain.layout.chain import sparse_chip_plan
 from edgetrain.layout.learning import learning_chip_plan
 from edgetrain.memory.limits import Limits, Usage, largest
+from edgetrain.memory.speed import Work
+from edgetrain.model.chain import work
 from edgetrain.model.heads import HeadName
 from edgetrain.model.schema import MAX_WIDTH
 from edgetrain.model.sparse_spec import SparseSpec
@@ -145,14 +148,17 @@ class Planner:
         spec = self.deployment.spec(recipe.spec)
         training = least_plan(recipe, self.data).size("training")
         if self.on_chip:
-            plan = learning_chip_plan(self.on_chip(spec))
-            return Usage(training, plan.size("flash"), plan.size("ram"))
+            plan = learning_chip_plan(learner := self.on_chip(spec))
+            return Usage(training, plan.size("flash"), plan.size("ram"), self._work(learner))
         plan, (first, *rest) = sparse_chip_plan(spec), spec.layers
         # Export keeps scales only for the columns that are read, if that is smaller.
         reads = first.inputs if self.deployment.autoencoder else min(first.inputs, first.weights)
         selecting = sparse_chip_plan(replace(spec, layers=(replace(first, inputs=reads), *rest)))
         flash = min(plan.size("flash"), selecting.size("flash"))
-        return Usage(training, flash, plan.size("ram"))
+        return Usage(training, flash, plan.size("ram"), self._work(spec))
+
+    def _work(self, spec: SparseSpec) -> Work:
+        return work(spec.chain, self.deployment.front_arrays) if self.limits.latency else {}
 
     def fits(self, recipe: Recipe) -> bool:
         return self.limits.allow(self.usage(recipe))
@@ -168,7 +174,7 @@ class Planner:
             if sum(layer.weights for layer in layers) > most_weights:
                 return False
             usage = self.usage(self.recipe(layers))
-            return self.limits.allow(Usage(usage.budget + reserve, usage.flash, usage.ram))
+            return self.limits.allow(dataclasses.replace(usage, budget=usage.budget + reserve))
 
         schema = self.data.schema
         return fill(style, schema.inputs, schema.outputs, self._spec.precision, fits)

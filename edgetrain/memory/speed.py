@@ -1,0 +1,67 @@
+"""From the work that a prediction does to its time on a processor.
+
+Each op counts its work in steps, such as one weight of a sparse layer. step_costs.toml says what
+a step takes on each kind of core, and benchmarks/step_costs.py measures that.
+"""
+
+import tomllib
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+Work = Mapping[str, float]  # how many steps of each kind
+
+# Some emulators count instructions. On a Cortex-M a load takes two cycles, a taken branch two to
+# four, and most else one. A chip that has to wait for its flash takes longer still.
+CYCLES_PER_INSTRUCTION = 1.5
+
+_COUNTED_IN_CYCLES = ("avr", "cortex-m0+")
+_CORES = {  # by the start of a board's `cpu`; the first that matches
+    "ATmega": "avr",
+    "Cortex-M0+": "cortex-m0+",
+    "Cortex-M0": "cortex-m0",
+    "Cortex-M33": "cortex-m4f",
+    "Cortex-M3": "cortex-m3",
+    "Cortex-M4F": "cortex-m4f",
+    "Cortex-M7": "cortex-m4f",
+    "RV32IM": "rv32",
+}
+
+
+def core_of(cpu: str) -> str | None:
+    return next((core for start, core in _CORES.items() if cpu.startswith(start)), None)
+
+
+def total_work(parts: Iterable[Work]) -> Work:
+    total = Counter[str]()
+    for part in parts:
+        total.update(part)
+    return total
+
+
+@cache
+def step_costs() -> dict[str, dict[str, float]]:
+    """By core, then by step: in cycles or instructions, whichever the core's emulator counts."""
+    table = tomllib.loads(files(__package__).joinpath("step_costs.toml").read_text("utf-8"))
+    return {
+        core: {step: costs[n] for step, costs in table["steps"].items()}
+        for n, core in enumerate(table["cores"])
+    }
+
+
+class Processor(NamedTuple):
+    core: str
+    hertz: int
+    correction: float = 1.0  # of estimates, once a build has shown them to be too low
+
+    @property
+    def has_fpu(self) -> bool:
+        return self.core == "cortex-m4f"
+
+    def seconds(self, work: Work) -> float:
+        costs = step_costs()[self.core]
+        count = sum(costs[step] * times for step, times in work.items())
+        cycles = count * (1 if self.core in _COUNTED_IN_CYCLES else CYCLES_PER_INSTRUCTION)
+        return self.correction * cycles / self.hertz
