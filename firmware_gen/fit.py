@@ -128,7 +128,7 @@ def board_limits(board: Board, given: Limits, extras: Extras) -> Limits:
     ram = board.ram - board.overhead.ram - board.overhead.stack - extras.ram - extras.stack
     if min(flash, ram) <= 0:
         raise LimitError(f"{board.name} has no room beside the firmware; choose a larger board")
-    if given.latency is not None:
+    if given.latency is not None or (core_of(board.cpu) and board.hertz):
         given = replace(given, processor=given.processor or processor_of(board))
     if not board.is_microcontroller:
         return replace(given, budget=_tighter(given.budget, board.budget))

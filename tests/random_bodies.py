@@ -1,6 +1,7 @@
 """Models with a body and arbitrary weights. EXAMPLES has a body for each kind of op."""
 
 import math
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -11,17 +12,19 @@ from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema, Window
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.conv import Conv
+from edgetrain.ops.elementwise import Add, ChannelsLast, Curve
 from edgetrain.ops.global_mean import GlobalMean
 from edgetrain.ops.maps import same_padding
 from edgetrain.ops.pool import Pool
 from edgetrain.ops.samples import Samples
+from edgetrain.ops.scaled_conv import ScaledConv
 from edgetrain.ops.weights import Layer, Links
 from edgetrain.sparse.quantize import quantize
 
 CLASSES = ("a", "b", "c")
 
 
-def conv(filters, kernel, stride=(1, 1), is_padded=True, density=1, pool=1):
+def conv(filters, kernel, stride=(1, 1), is_padded=True, density=1, pool=1, kind=Conv, **rest):
     """Depthwise if `filters` is None."""
 
     def make(shape):
@@ -29,7 +32,7 @@ def conv(filters, kernel, stride=(1, 1), is_padded=True, density=1, pool=1):
         pairs = math.prod(kernel) * count * (shape[2] if filters else 1)
         padding = same_padding(shape, kernel, stride) if is_padded else (0, 0, 0, 0)
         sizes = {"filters": count, "weights": max(count, round(pairs * density)), "pool": pool}
-        return Conv(shape, kernel, stride, padding, is_depthwise=not filters, **sizes)
+        return kind(shape, kernel, stride, padding, is_depthwise=not filters, **sizes, **rest)
 
     return make
 
@@ -63,6 +66,23 @@ EXAMPLES = {
     ),
 }
 
+scaled = partial(conv, kind=ScaledConv, is_wide=True)
+# Only a chip and NumPy run these; the trainer of new networks does not.
+CHIP_EXAMPLES = {
+    "wide": stacked(
+        (14, 11, 3),
+        *(conv(5, (3, 3), is_wide=True), conv(6, (3, 3), density=0.3, pool=2, is_wide=True)),
+        *(conv(None, (3, 3)), conv(7, (2, 3), is_wide=True), conv(4, (1, 1), pool=2, is_wide=True)),
+    ),
+    "residual": stacked(
+        (3, 7, 6),
+        lambda shape: ChannelsLast(shape=(7, 6, 3)),
+        *(scaled(5, (3, 3)), scaled(None, (3, 3), rectifier="relu6")),
+        *(scaled(5, (3, 3), density=0.3), partial(Add, reads=(1, 3), rectifier="relu")),
+        *(scaled(4, (2, 2), (2, 2)), partial(Curve, kind="tanh"), GlobalMean),
+    ),
+}
+
 
 def body_spec(body, precision="float32", hidden=()):
     inputs, widths = body[0].input.size, (body[-1].output.size, *hidden, len(CLASSES))
@@ -81,6 +101,8 @@ def random_body_model(body, precision="int8", seed=0):
             weights = rng.normal(0, np.sqrt(2 * layer.outputs / layer.weights), layer.weights)
             arrays |= node.named(layer.arrays_of(Links(*np.divmod(pairs, layer.inputs), weights)))
             arrays |= node.named({"bias": rng.normal(0.1, 0.2, layer.outputs)})
+        elif isinstance(node.op, Add):
+            arrays |= node.named({"gain": [1, 0.8]})
     types = spec.array_types()
     model = Model(spec, {name: np.asarray(arrays[name], types[name][0]) for name in types})
     if precision == "float32":

@@ -14,15 +14,22 @@ def _possible_strips(chain: Chain, count: int) -> Iterator[tuple[int, int]]:
     """The ops whose output the next one could take a few rows at a time, and how many rows."""
     for n in range(1, count - 1):
         maker, reader = chain[n].op, chain[n + 1].op
-        if not (isinstance(maker, MapOp) and isinstance(reader, MapOp) and reader.reads == (1,)):
+        if not (isinstance(maker, MapOp) and isinstance(reader, MapOp)):
             continue
-        is_only_reader = all(n not in sources(chain, m) for m in range(n + 2, len(chain)))
-        if is_only_reader and maker.output.shape == reader.source and len(maker.reads) == 1:
+        readings = [
+            m for m in range(n + 1, len(chain)) for source in sources(chain, m) if source == n
+        ]
+        is_only_reader = readings == [n + 1] and reader.reads[0] == 1
+        can_take_turns = maker.takes_strips and reader.takes_strips
+        if is_only_reader and can_take_turns and maker.output.shape == reader.source:
             yield n, min(reader.row_span.rows, reader.source[0])
 
 
 def _lifetimes(chain: Chain, count: int, strips: dict[int, int], align: int) -> list[Lifetime]:
-    """Ops that are joined by strips run interleaved, and so count as one moment."""
+    """Ops that are joined by strips run interleaved, and so count as one moment.
+
+    Each op has two: for its output, and for its scratch, which the first op of a moment holds.
+    """
     moment = np.cumsum([0, *(n not in strips for n in range(len(chain)))]).tolist()
     last_reader = {source: n for n in range(len(chain)) for source in sources(chain, n)}
     lifetimes = []
@@ -30,7 +37,12 @@ def _lifetimes(chain: Chain, count: int, strips: dict[int, int], align: int) -> 
         made = node.op.output
         size = made.nbytes // made.shape[0] * strips[n] if n in strips else made.nbytes
         size = 0 if node.op.kept_output else size + -size % align
-        lifetimes.append(Lifetime(size, moment[n], moment[last_reader[n]]))
+        lifetimes.append(Lifetime(size, moment[n], moment[last_reader.get(n, n)]))
+        is_first = n - 1 not in strips
+        together = [chain[m].op for m in range(n, count) if is_first and moment[m] == moment[n]]
+        size = max((op.scratch for op in together if isinstance(op, MapOp)), default=0)
+        size *= np.dtype(made.dtype).itemsize
+        lifetimes.append(Lifetime(size + -size % align, moment[n], moment[n]))
     return lifetimes
 
 
@@ -46,13 +58,12 @@ def activations(spec: SparseSpec, count: int, align: int = 1) -> tuple[list[Buff
     shared = ((*share_memory(_lifetimes(chain, count, each, align)), each) for each in choices)
     offsets, total, strips = min(shared, key=lambda choice: choice[1])
     item = np.dtype(dtype).itemsize
-    places = [
-        Place(node.prefix + kept)
-        if (kept := node.op.kept_output)
-        else Place("activations", offset // item, strips.get(n, 0))
-        for n, (node, offset) in enumerate(zip(chain, offsets, strict=False))
-    ]
-    buffers = [Buffer("activations", dtype, (total // item,), "ram", "activations")]
-    if scratch := max(n.op.scratch if isinstance(n.op, MapOp) else 0 for n in chain):
-        buffers.append(Buffer("scratch", dtype, (scratch,), "ram", "activations"))
-    return buffers, places
+    places: list[Place] = []
+    for n, node in enumerate(chain[:count]):
+        scratch = places[-1].scratch if n - 1 in strips else offsets[2 * n + 1] // item
+        kept, shared_place = (
+            node.op.kept_output,
+            ("activations", offsets[2 * n] // item, strips.get(n, 0)),
+        )
+        places.append(Place(node.prefix + kept) if kept else Place(*shared_place, scratch))
+    return [Buffer("activations", dtype, (total // item,), "ram", "activations")], places

@@ -30,6 +30,7 @@ class Place(NamedTuple):
     buffer: str
     start: int = 0  # in the buffer's elements
     strip_rows: int = 0  # of a map, if only so many of its rows are held at a time
+    scratch: int = 0  # where its maker has room to work, in the buffer `activations`
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,10 @@ class Processor(NamedTuple):
     def has_fpu(self) -> bool:
         return self.core == "cortex-m4f"
 
+    @property
+    def has_dsp(self) -> bool:
+        return self.core == "cortex-m4f"
+
     def seconds(self, work: Work) -> float:
         costs = step_costs()[self.core]
         count = sum(costs[step] * times for step, times in work.items())

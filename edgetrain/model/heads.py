@@ -5,7 +5,9 @@ from typing import Literal
 from edgetrain.ops.anomaly import Anomaly
 from edgetrain.ops.head import Head, Logits, LogSoftmax, Quantities, QuickSoftmax, Sigmoid, Softmax
 
-HeadName = Literal["softmax", "sigmoid", "linear", "anomaly", "log-softmax", "logits", "quick-softmax"]
+HeadName = Literal[
+    "softmax", "sigmoid", "linear", "anomaly", "log-softmax", "logits", "quick-softmax"
+]
 
 HEADS: dict[HeadName, type[Head]] = {
     "softmax": Softmax,

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
-from edgetrain.ops.linear import requantised
+from edgetrain.memory.speed import Work, total_work
+from edgetrain.ops.linear import INT8_RUNTIME, requantised
 from edgetrain.ops.maps import RowSpan, Sliding
 from edgetrain.ops.op import Arrays, ArrayTypes, CCall, Coding, CStruct, Observed, Tensor, Twin
 from edgetrain.ops.weights import CODE_MAX, Layer, Links
 
-_CALL_CODE, _CONV_CODE = Extras(flash=320), Extras(flash=1792, stack=96)
+_CALL_CODE, _CONV_CODE = Extras(flash=320), Extras(flash=3584, stack=160)
+_LANES = 4
 _EXACT_IN_FLOAT32 = 2**24 // (255 * 128)  # so many int8 products add up without rounding
 
 
@@ -22,6 +24,7 @@ class Conv(Sliding, frozen=True, kw_only=True, tag="conv"):
     weights: int  # in all; fewer than every filter's whole patch if it is sparse
     is_depthwise: bool = False
     pool: int = 1  # 2 keeps the largest of each 2x2 positions, and never stores the others
+    is_wide: bool = False  # takes more RAM, to work on four positions at once with DSP instructions
 
     def __post_init__(self) -> None:
         if self.pool not in (1, 2):
@@ -67,9 +70,26 @@ class Conv(Sliding, frozen=True, kw_only=True, tag="conv"):
         return RowSpan(self.output.shape[0], rows, self.pool * self.stride[0], self.padding[0])
 
     @property
+    def has_lanes(self) -> bool:
+        """Whether it is wide, and such that this helps."""
+        is_large = self.layer.inputs >= _LANES and self._positions_visited >= _LANES
+        return self.is_wide and self.precision == "int8" and is_large and not self.is_depthwise
+
+    @property
+    def _positions_visited(self) -> int:
+        return self.output.size // self.filters * self.pool**2
+
+    @property
+    def takes_strips(self) -> bool:
+        return not self.has_lanes or self.output.shape[1] * self.pool**2 >= _LANES
+
+    @property
     def scratch(self) -> int:
-        """A patch, and the filters' values for a position that has yet to be pooled."""
-        return 0 if self.is_depthwise else self.layer.inputs + self.filters * (self.pool > 1)
+        """A patch, and then four more or the filters' values for a position yet to be pooled."""
+        patch, rivals = self.layer.inputs, self.filters * (self.pool > 1)
+        widened = 2 * (patch + -patch % 4) if self.layer.stored_densely("int8") else patch
+        lanes = (3 + _LANES * widened) * self.has_lanes
+        return 0 if self.is_depthwise else patch + max(rivals, lanes)
 
     def array_types(self) -> ArrayTypes:
         types = self.layer.array_types(self.precision)
@@ -85,7 +105,15 @@ class Conv(Sliding, frozen=True, kw_only=True, tag="conv"):
             yield Buffer("outside", "uint8", (1,), "flash", "scaling")
 
     def tables(self, arrays: Arrays) -> Arrays:
-        return self.layer.tables(arrays, self.precision)
+        tables = self.layer.tables(arrays, self.precision)
+        is_by_tap = self.is_depthwise and self.precision == "int8"
+        return {**tables, "weight": tables["weight"].T} if is_by_tap else tables
+
+    def finished(self, sums: np.ndarray, arrays: Arrays) -> np.ndarray:
+        """From the filters' sums, last axis, to their outputs."""
+        if self.precision == "int8":
+            return requantised(sums.astype(np.int32), arrays, "uint8")
+        return np.maximum(sums + arrays["bias"], 0)
 
     def twin(self, arrays: Arrays) -> Twin:
         int8, pool = self.precision == "int8", self.pool
@@ -105,9 +133,7 @@ class Conv(Sliding, frozen=True, kw_only=True, tag="conv"):
             if pool > 1:
                 sums = np.maximum(sums[:, :, 0], sums[:, :, 1])
                 sums = np.maximum(sums[:, :, :, 0], sums[:, :, :, 1])
-            if int8:
-                return requantised(sums.astype(np.int32), arrays, "uint8").reshape(len(values), -1)
-            return np.maximum(sums + arrays["bias"], 0).reshape(len(values), -1)
+            return self.finished(sums, arrays).reshape(len(values), -1)
 
         return run
 
@@ -128,22 +154,59 @@ class Conv(Sliding, frozen=True, kw_only=True, tag="conv"):
 
     def runtime(self) -> tuple[str, ...]:
         if self.precision == "int8":
-            return ("et_maps.h", "et_conv_int8.c", "et_int8.c", "et_dot.h")
+            return (
+                "et_maps.h",
+                "et_conv_int8.c",
+                "et_conv_kernels.h",
+                "et_dot_four.h",
+                *INT8_RUNTIME,
+            )
         return ("et_maps.h", "et_conv_float.c", "et_float.c")
 
+    @property
+    def c_family(self) -> str:
+        return "int8" if self.precision == "int8" else "float"
+
+    @property
+    def is_rectified(self) -> bool:
+        return True
+
     def calls(self) -> tuple[CCall, ...]:
-        numbers = "int8" if self.precision == "int8" else "float"
-        fields = {"index": 0, "count": 0} | self.layer.c_fields(self.precision, is_last=False)
+        numbers, wide = self.c_family, "wide_" * self.has_lanes
+        fields = {"index": 0, "count": 0} | self.layer.c_fields(
+            self.precision, not self.is_rectified
+        )
         shared = self.c_window(self.pool), CStruct("et_layer", fields)
         outside = ["ET_U8($outside)"] * (self.precision == "int8")
         maps: tuple[CStruct | str, ...] = (*shared, *outside, "$in", "$out", "$first", "$end")
         if self.is_depthwise:
             return (CCall(f"et_{numbers}_depthwise", maps),)
         storage = "dense" if self.layer.stored_densely(self.precision) else "sparse"
-        return (CCall(f"et_{numbers}_conv", (*maps, f"et_{numbers}_{storage}", "$scratch")),)
+        return (CCall(f"et_{numbers}_{wide}conv", (*maps, f"et_{numbers}_{storage}", "$scratch")),)
 
     def extras(self) -> tuple[Extras, Extras]:
         return _CALL_CODE, _CONV_CODE
+
+    def work(self, arrays: Arrays) -> Work:
+        positions, layer, is_int8 = self._positions_visited, self.layer, self.precision == "int8"
+        outputs, taps = positions * self.filters, self.multiply_adds
+        placing = {"pass": self.output.shape[0], "position": positions}
+        if self.is_depthwise and not is_int8:
+            return placing | {"float_tap": taps, "float_neuron": outputs}
+        if self.is_depthwise:
+            runs = self.kernel[0] if self.source[1] > 1 else 1
+            fours = outputs // self.filters * (self.filters - self.filters % 4)
+            work = {"tap": fours * self.taps, "run": fours * runs, "depthwise_output": outputs}
+            return placing | work | {"single_tap": (outputs - fours) * self.taps}
+        copied = positions * (self.taps > 1 or not is_int8)
+        placing["patch_row"] = copied * self.kernel[0]
+        placing["patch_byte"] = copied * layer.inputs * (1 if is_int8 else 4)
+        placing["pooled_value"] = outputs * (self.pool > 1 and not self.has_lanes)
+        sums = layer.work(self.precision, positions)
+        if self.has_lanes:
+            sums = {f"wide_{step}": count for step, count in sums.items()}
+            placing["lane_value"] = positions * layer.inputs
+        return total_work([placing, sums])
 
     def describe(self) -> str:
         rows, columns = self.kernel

@@ -116,7 +116,9 @@ class QuickSoftmax(Softmax, frozen=True, tag="quick-softmax"):
         part = halvings >> 4 & 0xFFFF
         fall = part * (45323 - (part * (15145 - (part * 2590 >> 16)) >> 16)) >> 16
         powers = (32768 - (fall >> 1)) >> np.minimum(halvings >> 20, 16)
-        return powers.astype(np.float32) * (1 / powers.sum(axis=1, keepdims=True).astype(np.float32))
+        return powers.astype(np.float32) * (
+            1 / powers.sum(axis=1, keepdims=True).astype(np.float32)
+        )
 
     def runtime(self) -> tuple[str, ...]:
         return (*super().runtime(), *["et_quick_softmax.c"] * (self.precision == "int8"))

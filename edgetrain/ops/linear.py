@@ -15,6 +15,7 @@ from edgetrain.ops.weights import Layer, Links
 
 CALL_CODE = Extras(flash=160)  # to describe and call a layer on the Mega, where that takes most
 ACTIVATION_CODE = Extras(flash=1024)
+INT8_RUNTIME = ("et_int8.c", "et_dot.h", "et_layer_loops.h")
 MOST_FLOAT = 2.0**24  # no step of learning can add to a weight of this size
 
 
@@ -85,7 +86,7 @@ class Linear(Op, frozen=True, tag="linear"):
         return None if self.activation == RELU else self.activation
 
     def runtime(self) -> tuple[str, ...]:
-        kernels = ("et_int8.c", "et_dot.h") if self.precision == "int8" else ("et_float.c",)
+        kernels = INT8_RUNTIME if self.precision == "int8" else ("et_float.c",)
         return (*kernels, "et_activation.c") if self._other_activation else kernels
 
     def calls(self) -> tuple[CCall, ...]:
@@ -103,7 +104,10 @@ class Linear(Op, frozen=True, tag="linear"):
 
     def work(self, arrays: Arrays) -> Work:
         is_curved = self.activation and self.activation.kind != "relu"
-        return {**self.layer.work(self.precision), "exponential": self.layer.outputs * bool(is_curved)}
+        return {
+            **self.layer.work(self.precision),
+            "exponential": self.layer.outputs * bool(is_curved),
+        }
 
 
 class LearntLinear(Linear, frozen=True, tag="learnt-linear"):
@@ -159,4 +163,9 @@ class LearntLinear(Linear, frozen=True, tag="learnt-linear"):
         if self.arithmetic == "float":
             return {**super().work(arrays), "learnt_input": self.layer.inputs}
         layer = self.layer
-        return {"layer": 1, "neuron": layer.outputs, "fixed_weight": layer.weights, "learnt_input": layer.inputs}
+        return {
+            "layer": 1,
+            "neuron": layer.outputs,
+            "fixed_weight": layer.weights,
+            "learnt_input": layer.inputs,
+        }

@@ -29,7 +29,7 @@ class RowSpan(NamedTuple):
 
 class MapOp(Op, frozen=True):
     """Its calls do the passes from `$first` up to `$end`. `$in_rows` and `$out_rows` are the rows
-    that the chip holds of its input and output, and `$scratch` is room that all ops share."""
+    that the chip holds of its input and output, and `$scratch` is its room to work in."""
 
     source: Shape
 
@@ -45,6 +45,11 @@ class MapOp(Op, frozen=True):
     @property
     def row_span(self) -> RowSpan:
         raise NotImplementedError
+
+    @property
+    def takes_strips(self) -> bool:
+        """False if a row at a time would be much slower."""
+        return True
 
     @property
     def scratch(self) -> int:

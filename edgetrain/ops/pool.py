@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from edgetrain.memory.plan import Extras
+from edgetrain.memory.speed import Work
 from edgetrain.ops.maps import RowSpan, Sliding
 from edgetrain.ops.op import Arrays, CCall, Coding, Observed, Tensor, Twin
 
@@ -58,6 +59,17 @@ class Pool(Sliding, frozen=True, kw_only=True, tag="pool"):
 
     def extras(self) -> tuple[Extras, Extras]:
         return _CALL_CODE, _POOL_CODE
+
+    def work(self, arrays: Arrays) -> Work:
+        outputs, kind = (
+            self.output.size,
+            "pooled_value" if self.precision == "int8" else "float_value",
+        )
+        return {
+            kind: outputs * self.taps,
+            "pool_row": outputs * self.kernel[0],
+            "pool_output": outputs,
+        }
 
     def describe(self) -> str:
         rows, columns = self.kernel

@@ -102,7 +102,7 @@ class WindowFeatures(Scale, frozen=True, kw_only=True, tag="window-features"):
         return CCall("et_window_put_floats", (self.c_window(), *scaling, "index", "count", "input"))
 
     def work(self, arrays: Arrays) -> Work:
-        """Features of a group are computed together. Unless told which, it takes the first kinds."""
+        """A group of features is computed together. Unless told which, it takes the first."""
         usual = np.arange(self.width)
         usual = usual % self.channels * KINDS_PER_CHANNEL + usual // self.channels
         channels, kinds = np.divmod(arrays.get("input.column", usual), KINDS_PER_CHANNEL)

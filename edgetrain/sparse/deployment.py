@@ -71,7 +71,9 @@ class Deployment:
         if self.is_hurried and head == "softmax":
             head = "quick-softmax"
         if self.maps and self.maps.op:
-            return replace(plain, schema=self.schema, front=self.maps.op, head=head, shared_scaling=False)
+            return replace(
+                plain, schema=self.schema, front=self.maps.op, head=head, shared_scaling=False
+            )
         features = self.front.features if self.front else None
         return replace(plain, schema=self.schema, features=features, head=head)
 

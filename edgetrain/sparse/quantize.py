@@ -53,7 +53,8 @@ def quantize(model: Model[SparseSpec], data: Dataset, inputs: Statistics) -> Mod
     arrays["input.offset"], arrays["input.scale"] = low, codes_per_unit
     for n, node in enumerate(chain[1:], start=1):
         source = sources(chain, n)[0]
-        own = node.own(arrays), codings[source], observed[source], observed[n]
+        incoming = Coding(*np.hstack([codings[each] for each in sources(chain, n)]))
+        own = node.own(arrays), incoming, observed[source], observed[n]
         whole, coding = node.op.quantised(*own)
         arrays |= node.named(whole)
         codings.append(coding)

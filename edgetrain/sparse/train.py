@@ -109,6 +109,7 @@ def train(
             planner, recipe = rivals[0]
         if supervisor.predates("body", may_differ=options.body != "conv"):
             del rivals[1:]
+        supervisor.predates("latency", may_differ=limits.latency is None)
         run = _Run(supervisor, limits.budget, deployment.start)
         if is_worth_searching(planner):
             trials = Trials(options, supervisor, run.fit)

@@ -92,7 +92,10 @@ def mean_cost(device: Device, board: Board | None) -> Cost:
     elif isinstance(emulator, Native):
         unit = "nanoseconds"
     ticks *= max(1, device.samples)
-    network, conversion = round(device.network_ticks / ticks), round(device.conversion_ticks / ticks)
+    network, conversion = (
+        round(device.network_ticks / ticks),
+        round(device.conversion_ticks / ticks),
+    )
     return Cost(unit, network, conversion, board.hertz if board else 0)
 
 

@@ -58,6 +58,16 @@ typedef struct {
     uint8_t is_int8;
 } et_outputs;
 
+static inline uint8_t et_saturate(int32_t value)
+{
+#if defined(__ARM_FEATURE_SAT) && defined(__thumb2__) && defined(__GNUC__)
+    __asm__("usat %0, #8, %1" : "=r"(value) : "r"(value));
+    return (uint8_t)value;
+#else
+    return (uint8_t)(value < 0 ? 0 : value > 255 ? 255 : value);
+#endif
+}
+
 /* et_int8.c, free of floating point. A neuron gives clamp((sum >> shift) + bias). */
 void et_int8_dense(const et_layer *layer, const uint8_t *input, void *output);
 void et_int8_sparse(const et_layer *layer, const uint8_t *input, void *output);

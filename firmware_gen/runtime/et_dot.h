@@ -14,6 +14,22 @@
 #define ET_DOT_PAIRS /* et_dot_dense_pair takes the place of et_dot_dense */
 #endif
 
+#ifdef __GNUC__
+#define ET_APART __attribute__((noinline))
+#else
+#define ET_APART
+#endif
+
+static inline int32_t et_shift_down(int32_t sum, uint_fast8_t shift)
+{
+#ifdef __AVR__ /* shifts a bit at a time, but moves whole bytes at once */
+    for (; shift >= 8; shift = (uint_fast8_t)(shift - 8)) {
+        sum >>= 8;
+    }
+#endif
+    return sum >> shift;
+}
+
 #if defined(ET_REFERENCE) || (defined(__AVR__) && !defined(__AVR_HAVE_MUL__))
 
 static inline int32_t et_dot_dense(et_address weight, const uint8_t *input, size_t count)
@@ -79,6 +95,22 @@ static inline int32_t et_dot_sparse(int32_t sum, et_address weight, et_address i
     }
     return sum;
 }
+
+#if FLASHEND <= 0xFFFF
+#define ET_DOT_STRIDED
+static inline int32_t et_dot_strided(int32_t sum, et_address weight, const uint8_t *input,
+                                     size_t step, size_t span)
+{
+    const uint8_t *const end = input + span;
+    __asm__("1:\n\tlpm r22, Z\n\tld r23, X\n\t" ET_ADD_PRODUCT
+            "add r30, %A[step]\n\tadc r31, %B[step]\n\tadd r26, %A[step]\n\tadc r27, %B[step]\n\t"
+            "cp r26, %A[end]\n\tcpc r27, %B[end]\n\tbrne 1b\n\tclr r1"
+            : [sum] "+&r"(sum), "+&x"(input), "+&z"(weight)
+            : [step] "r"(step), [end] "r"(end)
+            : "r22", "r23", "memory");
+    return sum;
+}
+#endif
 
 #else
 
@@ -178,6 +210,19 @@ static inline int32_t et_dot_sparse(int32_t sum, et_address weight, et_address i
     }
 }
 
+#endif
+
+#ifndef ET_DOT_STRIDED
+/* Every `step`th value of `span`, which is a multiple of it and not zero. */
+static inline int32_t et_dot_strided(int32_t sum, et_address weight, const uint8_t *input,
+                                     size_t step, size_t span)
+{
+    do {
+        span -= step;
+        ET_DENSE_TERM(span);
+    } while (span);
+    return sum;
+}
 #endif
 
 #endif

@@ -8,7 +8,7 @@ void et_int8_global_mean(size_t rows, size_t columns, size_t channels, const uin
         totals[n] = UINT32_C(1) << ET_U8(shift + n) >> 1; /* so that the shift rounds */
     }
     for (size_t row = first; row < end; row++) {
-        const uint8_t *from = input + row % rows_held * columns * channels;
+        const uint8_t *from = input + et_held(row, rows_held) * columns * channels;
         for (size_t column = 0; column < columns; column++) {
             for (size_t n = 0; n < channels; n++) {
                 totals[n] += *from++;

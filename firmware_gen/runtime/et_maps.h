@@ -28,13 +28,19 @@ typedef struct {
     uint_fast8_t above, rows, left, columns; /* taps outside before it, and taps inside */
 } et_patch;
 
+/* Where a row lies among those held. Many chips divide slowly, and a whole map needs no division. */
+static inline size_t et_held(size_t row, size_t rows_held)
+{
+    return row < rows_held ? row : row % rows_held;
+}
+
 static inline void et_place_rows(const et_sliding *window, size_t row, et_patch *patch)
 {
     const int top = (int)(row * window->row_stride) - window->above;
     const int end = top + window->kernel_rows, first = top < 0 ? 0 : top;
     patch->above = (uint_fast8_t)(first - top);
     patch->rows = (uint_fast8_t)((end < (int)window->rows ? end : (int)window->rows) - first);
-    patch->first_row = (size_t)first % window->input_rows_held;
+    patch->first_row = et_held((size_t)first, window->input_rows_held);
 }
 
 static inline void et_place_columns(const et_sliding *window, size_t column, et_patch *patch)
@@ -69,11 +75,31 @@ static inline void et_gather(const et_sliding *window, const et_patch *patch, co
 
 /* et_conv_int8.c. `apply` is et_int8_dense or et_int8_sparse. `scratch` has room for a patch and,
  * with a pool, for one more value of each filter. */
+typedef void et_int8_layer(const et_layer *layer, const uint8_t *input, void *output);
 void et_int8_conv(const et_sliding *window, const et_layer *layer, uint8_t outside,
                   const uint8_t *input, uint8_t *output, size_t first, size_t end,
-                  void (*apply)(const et_layer *, const uint8_t *, void *), uint8_t *scratch);
+                  et_int8_layer *apply, uint8_t *scratch);
+/* The same, about twice as fast with DSP instructions. After the patch, `scratch` needs 3 bytes and
+ * then, for each of a patch's values, 4 if sparse, or else 8 with the count rounded up to fours. */
+void et_int8_wide_conv(const et_sliding *window, const et_layer *layer, uint8_t outside,
+                       const uint8_t *input, uint8_t *output, size_t first, size_t end,
+                       et_int8_layer *apply, uint8_t *scratch);
+/* Its weights are [tap][channel]. */
 void et_int8_depthwise(const et_sliding *window, const et_layer *layer, uint8_t outside,
                        const uint8_t *input, uint8_t *output, size_t first, size_t end);
+/* A patch's values in order: where they lie, if they lie together, or else in `scratch`. */
+const uint8_t *et_int8_patch(const et_sliding *window, const et_patch *patch, const uint8_t *input,
+                             uint8_t outside, uint8_t *scratch);
+
+/* et_conv_scaled.c. Here a layer's `bias` is an int32 for each filter. Its `shift` is int32 too: the
+ * output's code for zero, then a multiplier for each filter. */
+et_int8_layer et_scaled_dense, et_scaled_sparse;
+#define et_scaled_conv et_int8_conv
+void et_scaled_wide_conv(const et_sliding *window, const et_layer *layer, uint8_t outside,
+                         const uint8_t *input, uint8_t *output, size_t first, size_t end,
+                         et_int8_layer *apply, uint8_t *scratch);
+void et_scaled_depthwise(const et_sliding *window, const et_layer *layer, uint8_t outside,
+                         const uint8_t *input, uint8_t *output, size_t first, size_t end);
 
 /* et_conv_float.c */
 void et_float_conv(const et_sliding *window, const et_layer *layer, const float *input,

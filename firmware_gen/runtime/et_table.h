@@ -7,6 +7,7 @@
 #ifndef ET_TABLE_H
 #define ET_TABLE_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __AVR__
@@ -44,10 +45,18 @@ typedef const uint8_t *et_address; /* counts bytes, whatever the table holds */
 
 #endif
 
+/* Holds the size of any table. */
+#ifdef __AVR__
+typedef et_address et_size;
+#else
+typedef size_t et_size;
+#endif
+
 #define ET_U8(at) ET_READ(uint8_t, byte, at)
 #define ET_I8(at) ET_READ(int8_t, byte, at)
 #define ET_U16(at) ET_READ(uint16_t, word, at)
 #define ET_I16(at) ET_READ(int16_t, word, at)
+#define ET_I32(at) ET_READ(int32_t, dword, at)
 #define ET_U32(at) ET_READ(uint32_t, dword, at)
 #define ET_F32(at) ET_READ(float, float, at)
 

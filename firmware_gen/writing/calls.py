@@ -37,13 +37,13 @@ class CallWriter:
             "end": end,
             "in_rows": self._place(sources(self._chain, n)[0]).strip_rows or op.source[0],
             "out_rows": self._place(n).strip_rows or op.output.shape[0],
-            "scratch": self._symbols.get("scratch", 0),
+            "scratch": f"{self._symbols['activations']} + {self._place(n).scratch}",
         }
         return {name: str(value) for name, value in values.items()}
 
     def output(self, n: int) -> str:
         """A pointer to what op `n` makes."""
-        buffer, start, _ = self._place(n)
+        buffer, start, *_ = self._place(n)
         symbol = self._symbols.get(buffer, "output")  # the head's goes to the caller
         return f"{symbol} + {start}" if start else symbol
 

@@ -20,27 +20,37 @@ from firmware_gen.running.verify import verify
 from firmware_gen.writing.export import export_c
 from tests.chips import INSTRUCTION_SETS, link_with_driver, normal_rows, ready_board, run
 from tests.parity.test_sparse_on_host import SANITIZED, STRICT, assert_same_as_python
-from tests.random_bodies import EXAMPLES, conv, pool, random_body_model, stacked, with_samples_front
+from tests.random_bodies import (
+    CHIP_EXAMPLES,
+    EXAMPLES,
+    conv,
+    pool,
+    random_body_model,
+    stacked,
+    with_samples_front,
+)
+
+BODIES = EXAMPLES | CHIP_EXAMPLES
 
 
 def test_the_examples_cover_every_op():
-    assert {type(op) for body in EXAMPLES.values() for op in body} >= set(get_args(BodyOp))
+    assert {type(op) for body in BODIES.values() for op in body} >= set(get_args(BodyOp))
 
 
 @pytest.mark.parametrize("precision", ["int8", "float32"])
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", BODIES)
 def test_c_gives_the_twin_s_outputs(name, precision):
-    model = random_body_model(EXAMPLES[name], precision)
+    model = random_body_model(BODIES[name], precision)
     assert_same_as_python(model, normal_rows(model, 8))
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", BODIES)
 def test_int8_stays_near_float(name):
-    whole, floats = (Network(random_body_model(EXAMPLES[name], p)) for p in ("int8", "float32"))
+    whole, floats = (Network(random_body_model(BODIES[name], p)) for p in ("int8", "float32"))
     rows = np.random.default_rng(5).normal(0, 1.2, (50, whole.spec.schema.inputs))
     exact, got = (
         floats.sums(rows),
-        whole.sums(rows) * random_body_model(EXAMPLES[name]).arrays["output.scale"],
+        whole.sums(rows) * random_body_model(BODIES[name]).arrays["output.scale"],
     )
     assert np.abs(got - exact).mean() < 0.04 * np.abs(exact).mean()
 
@@ -103,7 +113,8 @@ def test_on_boards_within_the_predicted_footprint(board_name):
     ops += pool("max", (2, 1), (2, 1)), pool("mean", (3, 1), (1, 1)), GlobalMean
     windowed = with_samples_front(random_body_model(stacked((21, 1, 3), *ops)), hop=6, merge=2)
     learner = make_trainable(random_body_model(EXAMPLES["pooled"]), LearningOptions("last"))
-    for model in (windowed, learner):
+    larger = [random_body_model(body) for body in CHIP_EXAMPLES.values()]
+    for model in (windowed, learner, *larger):
         assert not verify(model, [normal_rows(model, 3)], board).mismatches
         measured, ceiling = measure(model, board).sizes, predict_sizes(model, board)
         assert measured.flash_bytes <= ceiling.flash_bytes

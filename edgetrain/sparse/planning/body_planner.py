@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from edgetrain.errors import OptionError
 from edgetrain.layout.chip import chain_plan
 from edgetrain.memory.limits import Usage, largest
+from edgetrain.memory.plan import MemoryPlan
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.conv import Conv
 from edgetrain.ops.weights import MAX_WIDTH, Layer
 from edgetrain.sparse.body.designs import THRIFTS, Design
 from edgetrain.sparse.body.fronts import MapFront
@@ -61,7 +63,23 @@ class BodyPlanner(Planner):
         first = layers[0]
         if first.pairs > room and self.options.method != "dense":  # a sparse weight takes 2 bytes
             layers[0] = replace(first, weights=max(first.outputs, int(room / 2)))
-        return replace(self._spec, layers=tuple(layers), body=body)
+        return self._quickest(replace(self._spec, layers=tuple(layers), body=body))
+
+    def _quickest(self, spec: SparseSpec) -> SparseSpec:
+        """With wide convolutions, if the chip can use them and has RAM to spare."""
+        body = (replace(op, is_wide=True) if isinstance(op, Conv) else op for op in spec.body)
+        wide, (ram, processor) = (
+            replace(spec, body=tuple(body)),
+            (self.limits.ram, self.limits.processor),
+        )
+        if processor and not processor.has_dsp:
+            return spec
+        return wide if ram is None or self._chip_plan(wide)[1].size("ram") <= ram else spec
+
+    def _chip_plan(self, plain: SparseSpec) -> tuple[SparseSpec, MemoryPlan]:
+        spec = self.deployment.spec(plain)
+        spec = self.on_chip(spec) if self.on_chip else spec
+        return spec, chain_plan(spec)
 
     def recipe_of(self, spec: SparseSpec, **choices: Any) -> Recipe:
         """The defaults for `spec`, overruled by `choices`, overruled by the user's options."""
@@ -82,8 +100,7 @@ class BodyPlanner(Planner):
         return Recipe(spec=spec, **{"rewire_every": max(20, steps // _REWIRINGS)} | settings)
 
     def usage(self, recipe: Recipe) -> Usage:
-        spec = self.deployment.spec(recipe.spec)
-        plan = chain_plan(spec := self.on_chip(spec) if self.on_chip else spec)
+        spec, plan = self._chip_plan(recipe.spec)
         training = least_plan(recipe, self.data).size("training")
         return Usage(training, plan.size("flash"), plan.size("ram"), self._work(spec))
 

@@ -1,0 +1,203 @@
+"""Ops of imported networks that treat each value alone: sums, curves, and a change of order."""
+
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work
+from edgetrain.ops.activations import exp_nonpositive, sigmoid
+from edgetrain.ops.maps import MOST_VALUES, MapOp, RowSpan, Shape
+from edgetrain.ops.op import Arrays, ArrayTypes, CCall, Coding, Observed, Op, Tensor, Twin
+from edgetrain.ops.rescaled import (
+    BOUNDS,
+    GRID_TYPES,
+    Grid,
+    Rectifier,
+    Rescaled,
+    c_float,
+    c_rows,
+    rectifying,
+)
+from edgetrain.ops.weights import CODE_MAX
+
+CurveKind = Literal["clip", "leaky", "elu", "sigmoid", "tanh", "hard-swish"]
+
+_CODE = Extras(flash=768, stack=48)  # of each use, since the compiler may copy it there
+_RUNTIME = ("et_maps.h", "et_elementwise.h")
+_GAIN_ONE, _MOST_GAIN = 1 << 16, 16  # so that an int8 sum stays within 32 bits
+_F = np.float32
+
+
+class Elementwise(Rescaled, MapOp, frozen=True):
+    @property
+    def output(self) -> Tensor:
+        return self.input
+
+    @property
+    def row_span(self) -> RowSpan:
+        return RowSpan(self.source[0], 1)
+
+    @property
+    def line(self) -> int:
+        return self.source[1] * self.source[2]
+
+    def runtime(self) -> tuple[str, ...]:
+        return _RUNTIME
+
+    def extras(self) -> tuple[Extras, Extras]:
+        return _CODE, Extras()
+
+
+class Add(Elementwise, frozen=True, kw_only=True, tag="add"):
+    """Joins a shortcut: each of two maps times its gain. In int8 a third number is added, and all
+    three are in 65,536ths."""
+
+    reads: tuple[int, ...] = (1, 2)
+    rectifier: Rectifier = "none"
+
+    def __post_init__(self) -> None:
+        if len(self.reads) != 2:
+            raise ValueError("an addition has two inputs")
+        super().__post_init__()
+
+    def array_types(self) -> ArrayTypes:
+        if self.precision == "float32":
+            return {"gain": ("float32", (2,))}
+        return {"gain": ("int32", (3,)), **GRID_TYPES}
+
+    def check(self, arrays: Arrays) -> None:
+        if self.precision == "int8" and np.abs(arrays["gain"] * 1.0) @ (255, 255, 1) >= 2**31:
+            raise ValueError("gain lets a sum overflow")
+
+    def buffers(self) -> Iterator[Buffer]:
+        yield Buffer("gain", *self.array_types()["gain"], "flash", "scaling")
+
+    def twin(self, arrays: Arrays) -> Twin:
+        gain = arrays["gain"]
+        if self.precision == "float32":
+            return lambda a, b: np.clip(a * gain[0] + b * gain[1], *BOUNDS[self.rectifier])
+        return lambda a, b: (
+            (a * gain[0] + b * gain[1] + gain[2] >> 16).clip(0, 255).astype(np.uint8)
+        )
+
+    def on_grid(
+        self, arrays: Arrays, incoming: Coding, mean: np.ndarray, grid: Grid
+    ) -> tuple[Arrays, Grid]:
+        scale, zero = (part[:: self.input.size] * arrays["gain"] for part in incoming)
+        grid = grid.within(self.rectifier)
+        grid = grid._replace(unit=max(grid.unit, float(np.abs(scale).max()) / _MOST_GAIN))
+        gain = np.append(scale / grid.unit, zero.sum() / grid.unit + grid.zero + 0.5)
+        return {"gain": np.round(gain * _GAIN_ONE).astype(np.int32), **grid.arrays()}, grid
+
+    def calls(self) -> tuple[CCall, ...]:
+        maps = (c_rows(self.line), "$gain", "$in", "$in2", "$out", "$first", "$end")
+        if self.precision == "int8":
+            return (CCall("et_int8_add", maps),)
+        after = [rectifying(self.rectifier, self.line)] * (self.rectifier != "none")
+        return CCall("et_float_add", maps), *after
+
+    def work(self, arrays: Arrays) -> Work:
+        if self.precision == "int8":
+            return {"added_value": self.input.size}
+        return {"float_dense_weight": 2 * self.input.size}
+
+
+class Curve(Elementwise, frozen=True, kw_only=True, tag="curve"):
+    """An activation. A clip holds values between `a` and `b`. Below zero, `a` is a leaky ReLU's or
+    an ELU's factor. In int8 it is a table."""
+
+    kind: CurveKind
+    a: float = 0.0
+    b: float = 0.0
+
+    def function(self, x: np.ndarray) -> np.ndarray:
+        match self.kind:
+            case "clip":
+                return np.clip(x, _F(self.a), _F(self.b))
+            case "leaky":
+                return np.where(x < 0, x * _F(self.a), x)
+            case "elu":
+                return np.where(x < 0, (exp_nonpositive(np.minimum(x, 0)) - 1) * _F(self.a), x)
+            case "sigmoid":
+                return sigmoid(x)
+            case "tanh":
+                return 2 * sigmoid(2 * x) - 1
+        return x * np.clip(x + 3, 0, 6) / 6
+
+    def array_types(self) -> ArrayTypes:
+        return {"table": ("uint8", (256,)), **GRID_TYPES} if self.precision == "int8" else {}
+
+    def buffers(self) -> Iterator[Buffer]:
+        if self.precision == "int8":
+            yield Buffer("table", "uint8", (256,), "flash", "scaling")
+
+    def twin(self, arrays: Arrays) -> Twin:
+        return arrays["table"].take if self.precision == "int8" else self.function
+
+    def on_grid(
+        self, arrays: Arrays, incoming: Coding, mean: np.ndarray, grid: Grid
+    ) -> tuple[Arrays, Grid]:
+        values = self.function((np.arange(256) * incoming.scale[0] + incoming.zero[0]).astype(_F))
+        table = (np.round(values / grid.unit) + grid.zero).clip(0, CODE_MAX)
+        return {"table": table.astype(np.uint8), **grid.arrays()}, grid
+
+    def calls(self) -> tuple[CCall, ...]:
+        rows, maps = c_rows(self.line), ("$in", "$out", "$first", "$end")
+        if self.precision == "int8":
+            return (CCall("et_int8_curve", (rows, "$table", *maps)),)
+        kind = f"ET_CURVE_{self.kind.upper().replace('-', '_')}"
+        return (CCall("et_float_curve", (rows, kind, c_float(self.a), c_float(self.b), *maps)),)
+
+    def work(self, arrays: Arrays) -> Work:
+        if self.precision == "int8":
+            return {"summed_value": self.input.size}
+        return {"float_value" if self.kind in ("clip", "leaky") else "exponential": self.input.size}
+
+    def describe(self) -> str:
+        return {"leaky": "leaky ReLU", "elu": "ELU"}.get(self.kind, self.kind)
+
+
+class ChannelsLast(Op, frozen=True, kw_only=True, tag="channels-last"):
+    """Makes a map of values that come a whole channel at a time, as PyTorch orders them."""
+
+    shape: Shape  # of the map
+
+    def __post_init__(self) -> None:
+        if min(self.shape) < 1 or math.prod(self.shape) > MOST_VALUES:
+            raise ValueError("a map is empty or too large")
+
+    @property
+    def source(self) -> Shape:
+        return self.shape[2], self.shape[0], self.shape[1]
+
+    @property
+    def input(self) -> Tensor:
+        return Tensor(self.source, self.dtype)
+
+    @property
+    def output(self) -> Tensor:
+        return Tensor(self.shape, self.dtype)
+
+    def twin(self, arrays: Arrays) -> Twin:
+        return lambda x: x.reshape(len(x), self.shape[2], -1).transpose(0, 2, 1).reshape(len(x), -1)
+
+    def quantised(
+        self, arrays: Arrays, incoming: Coding, before: Observed, after: Observed
+    ) -> tuple[Arrays, Coding]:
+        return {}, Coding(*self.twin(arrays)(np.array(incoming)))
+
+    def runtime(self) -> tuple[str, ...]:
+        return _RUNTIME
+
+    def calls(self) -> tuple[CCall, ...]:
+        sizes = self.shape[2], self.shape[0] * self.shape[1], np.dtype(self.dtype).itemsize
+        return (CCall("et_channels_last", (*sizes, "$in", "$out")),)
+
+    def extras(self) -> tuple[Extras, Extras]:
+        return _CODE, Extras()
+
+    def work(self, arrays: Arrays) -> Work:
+        return {"summed_value": self.input.nbytes}
