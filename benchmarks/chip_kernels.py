@@ -38,6 +38,11 @@ ADAPTER = """
 #include "model.h"
 static float inputs[MODEL_INPUTS], outputs[MODEL_OUTPUTS];
 int model_set_input(size_t index, float value) { inputs[index] = value; return 0; }
+int model_set_inputs(size_t first, size_t count, const float *values)
+{
+    for (size_t n = 0; n < count; n++) inputs[first + n] = values[n];
+    return 0;
+}
 int model_run(void) { PREDICT; return 0; }
 void model_get_outputs(float output[MODEL_OUTPUTS])
 {

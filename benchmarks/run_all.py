@@ -30,7 +30,7 @@ BENCHMARKS = {
         "damaged_files",
     ),
     "docs/checking.md": ("wrong_labels DATA",),
-    "docs/footprint.md": ("chip_kernels", "fashion_on_uno"),
+    "docs/footprint.md": ("chip_kernels", "fashion_on_uno", "step_costs"),
     "docs/serial.md": ("serial_bridge", "fuzz_frames"),
     "docs/learning.md": ("learning nothing", "learning cost", "learning person DATA"),
     "docs/onn.md": (

@@ -17,8 +17,10 @@ Work = Mapping[str, float]  # how many steps of each kind
 # four, and most else one. A chip that has to wait for its flash takes longer still.
 CYCLES_PER_INSTRUCTION = 1.5
 
-_COUNTED_IN_CYCLES = ("avr", "cortex-m0+")
+_COUNTED_IN_CYCLES = ("avr", "avr-far", "cortex-m0+")
 _CORES = {  # by the start of a board's `cpu`; the first that matches
+    "ATmega2560": "avr-far",
+    "ATmega128": "avr-far",
     "ATmega": "avr",
     "Cortex-M0+": "cortex-m0+",
     "Cortex-M0": "cortex-m0",

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work
 from edgetrain.ops import fft
 from edgetrain.ops.op import Arrays, ArrayTypes, CCall, CStruct, Tensor
 from edgetrain.ops.samples import Frames
@@ -125,6 +126,10 @@ class Mel(Frames, frozen=True, kw_only=True, tag="mel"):
 
     def extras(self) -> tuple[Extras, Extras]:
         return Extras(), MEL_CODE
+
+    def work(self, arrays: Arrays) -> Work:
+        butterflies = self.shape[0] * self.frame * self.frame.bit_length()
+        return {"sound_sample": self.length, "sound_butterfly": butterflies}
 
     def scalings(self, arrays: Arrays) -> dict[int, tuple[np.generic, np.generic] | None]:
         return {0: None}

@@ -71,19 +71,32 @@ class Scale(Front, frozen=True, tag="scale"):
         flags = {"is_shared": int(self.is_shared), "is_int8": int(self.precision == "int8")}
         return CStruct("et_inputs", {**tables, "reads": self.width, **flags})
 
+    @property
+    def _converts_alike(self) -> bool:
+        return self.is_shared and self.precision == "int8" and self.width == self.columns
+
+    def _putting_alike(self, *what: str | int) -> CCall:
+        return CCall("et_set_shared_inputs", ("$input_offset", "$input_scale", *what))
+
     def put(self) -> CCall:
+        if self._converts_alike:
+            return self._putting_alike(1, "&value", "$out + index")
         return CCall("et_set_input", (self.c_inputs(), "index", "value", "$out"))
 
     def put_all(self) -> CCall | None:
+        if self._converts_alike:
+            return self._putting_alike(self.width, "input", "$out")
         return CCall("et_set_inputs", (self.c_inputs(), "input", "$out"))
 
     def put_block(self) -> CCall | None:
+        if self._converts_alike:
+            return self._putting_alike("count", "input", "$out + index")
         return CCall("et_set_input_block", (self.c_inputs(), "index", "count", "input", "$out"))
 
     def work(self, arrays: Arrays) -> Work:
         if self.width < self.columns:
             return {"input": self.width, "column_search": self.columns * self.width.bit_length()}
-        if not self.is_shared or self.precision == "float32":
+        if not self._converts_alike:
             return {"input": self.width}
         offset, scale = arrays.get("input.offset", [1])[0], arrays.get("input.scale", [1])[0]
         is_power = offset == 0 and scale in 2 ** np.arange(8)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work
 from edgetrain.ops import features, fft
 from edgetrain.ops.feature_names import KINDS_PER_CHANNEL, Features
 from edgetrain.ops.op import Arrays, CCall, CStruct
@@ -101,3 +102,8 @@ class SpectrumFeatures(WindowFeatures, frozen=True, kw_only=True, tag="spectrum-
 
     def extras(self) -> tuple[Extras, Extras]:
         return SPECTRUM_CODE, WINDOW_CODE._replace(stack=WINDOW_CODE.stack + fft.FFT_CODE.stack)
+
+    def work(self, arrays: Arrays) -> Work:
+        frames = 1 + -(-(self.length // self.merge - self.frame) // (self.frame // 2))
+        butterflies = self.channels * frames * self.frame * self.frame.bit_length()
+        return {**super().work(arrays), "spectrum_butterfly": butterflies}

@@ -109,6 +109,7 @@ class WindowFeatures(Scale, frozen=True, kw_only=True, tag="window-features"):
         rows, work = self.length // self.merge, {"feature": self.width}
         for group in ("stats", "bands", "octaves", "raw"):
             used = np.isin(kinds, [KINDS.index(kind) for kind in GROUPS[group]])
+            used &= channels < self.channels
             work[f"{group}_row"] = rows * len(set(channels[used]))
         taking = {"window_value": self.input.size, "window_sample": self.length}
         return work | taking | {"merged_sample": self.length * (self.merge > 1)}

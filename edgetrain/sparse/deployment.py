@@ -25,9 +25,9 @@ from edgetrain.sparse.autoencoder import Autoencoder
 from edgetrain.sparse.body.fronts import MapFront, map_fronts
 from edgetrain.sparse.feature_front import FeatureFront
 from edgetrain.sparse.options import SparseOptions
-from edgetrain.sparse.sound.front import mel_front, takes_mel, with_clipped_copies
 from edgetrain.sparse.quantize import input_range
 from edgetrain.sparse.scaling import Scaling, fit_scaling, widened, with_doubling
+from edgetrain.sparse.sound.front import mel_front, takes_mel, with_clipped_copies
 from edgetrain.sparse.start import Start, check_suits, start_from
 
 _MOST_RANGES = 1000  # channels whose ranges a model keeps, to notice data in other units

@@ -29,7 +29,7 @@ __attribute__((noinline)) int app_read_inputs(void)
 #if defined(MODEL_TRAINABLE)
 #define BLOCK 1u
 #elif defined(__ARM_FP)
-#define BLOCK 32u
+#define BLOCK 18u
 #else
 #define BLOCK 8u
 #endif

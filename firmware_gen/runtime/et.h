@@ -86,6 +86,9 @@ int et_set_inputs(const et_inputs *inputs, const float *input, void *values);
 /* `input` holds `count` values, of the inputs from number `first` on. */
 int et_set_input_block(const et_inputs *inputs, size_t first, size_t count, const float *input,
                        void *values);
+/* The same, faster, for int8 inputs that are all read and share their scaling, as pixels do. */
+int et_set_shared_inputs(et_address offset, et_address scale, size_t count, const float *input,
+                         uint8_t *codes);
 void et_get_outputs(const et_outputs *outputs, const void *sums, float *output);
 float et_exp_nonpositive(float x);
 float et_sigmoid(float x);

@@ -47,9 +47,10 @@ int et_is_finite(float value)
     return (given.bits & EXPONENT) != EXPONENT;
 }
 
-/* Codes for inputs that share their scaling and are all read, as pixels are. */
-static int store_alike(float offset, float scale, const float *input, size_t count, uint8_t *codes)
+int et_set_shared_inputs(et_address shared_offset, et_address shared_scale, size_t count,
+                         const float *input, uint8_t *codes)
 {
+    const float offset = ET_F32(shared_offset), scale = ET_F32(shared_scale);
     const float *const end = input + count;
 #ifdef ET_HAS_ARM_FPU
     float_bits poison = {0.0f}; /* zero times a value stays zero while the values are finite */
@@ -63,18 +64,19 @@ static int store_alike(float offset, float scale, const float *input, size_t cou
     const float_bits shift = {offset}, gain = {scale};
     const uint16_t raise = (uint16_t)((gain.bits >> 16) - 0x3F80);
     const uint8_t is_power = !shift.bits && !(gain.bits & FRACTION) && raise < 0x400;
-    for (; input != end; input++) {
+    for (; is_power && input != end; input++) {
         float_bits value = {*input};
-        const uint16_t size = (uint16_t)(value.bits >> 16) & 0x7FFF;
-        if (size >= 0x7F80) {
+        if (((uint16_t)(value.bits >> 16) & 0x7FFF) >= 0x7000) { /* huge, or not finite */
+            break;
+        }
+        value.bits += (uint32_t)raise << 16;
+        *codes++ = to_code(value.value);
+    }
+    for (; input != end; input++) {
+        if (!et_is_finite(*input)) {
             return ET_ERROR_NOT_FINITE;
         }
-        if (!is_power) {
-            value.value = (value.value - offset) * scale;
-        } else if (size < 0x7000) {
-            value.bits += (uint32_t)raise << 16;
-        }
-        *codes++ = to_code(value.value);
+        *codes++ = to_code((*input - offset) * scale);
     }
     return ET_OK;
 #endif
@@ -100,9 +102,6 @@ int et_set_input_block(const et_inputs *inputs, size_t first, size_t count, cons
 {
     const et_address column = inputs->column, offset = inputs->offset, scale = inputs->scale;
     const uint8_t is_int8 = inputs->is_int8, step = inputs->is_shared ? 0 : 4;
-    if (is_int8 && !step && !column) {
-        return store_alike(ET_F32(offset), ET_F32(scale), input, count, (uint8_t *)values + first);
-    }
     size_t slot = column ? reads_before(inputs, first) : first;
     for (const size_t reads = inputs->reads; slot < reads; slot++) {
         const size_t place = (column ? ET_U16(column + 2 * slot) : slot) - first;

@@ -1,3 +1,7 @@
+#if defined(__AVR__) && !defined(__clang__)
+#pragma GCC optimize("Os") /* an Uno's flash is short */
+#endif
+
 #include "et_window.h"
 
 enum { SEEN, ROW }; /* the state: samples so far towards the next window, and the row to fill */
@@ -23,15 +27,15 @@ int et_window_put_block(const et_window *window, size_t channel, size_t count, c
 {
     int32_t *const state = window->state;
     const uint16_t merge = window->merge;
-    const uint16_t rows = merge == 1 ? window->length : window->length / merge;
-    const int16_t limit = merge == 1 ? INT16_MAX : (int16_t)(INT16_MAX / merge);
+    const uint16_t rows = (uint16_t)(merge == 1 ? window->length : window->length / merge);
+    const int16_t limit = (int16_t)(merge == 1 ? INT16_MAX : INT16_MAX / merge);
     int status = ET_WAITING;
     for (; count; channel = 0) { /* a sample, or a part of one */
         const size_t rest = window->channels - channel, taken = count < rest ? count : rest;
         /* With the samples that a long hop skips, this is at most the hop or the length. */
         const uint16_t missing = (uint16_t)(window->length - state[SEEN]);
         const uint8_t is_used = missing <= (uint16_t)(rows * merge);
-        const uint16_t phase = merge == 1 ? 0 : missing % merge;
+        const uint16_t phase = (uint16_t)(merge == 1 ? 0 : missing % merge);
         int16_t *const cells = window->samples + (size_t)state[ROW] * window->channels + channel;
         for (size_t n = 0; is_used && n < taken; n++) {
             const int16_t code = codes[n] > limit ? limit : codes[n] < -limit ? (int16_t)-limit : codes[n];

@@ -1,3 +1,7 @@
+#if defined(__AVR__) && !defined(__clang__)
+#pragma GCC optimize("Os") /* an Uno's flash is short */
+#endif
+
 #include "et_window.h"
 
 #ifdef __AVR__
