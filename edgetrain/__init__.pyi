@@ -40,6 +40,7 @@ from .interop.estimators import SparseMLPClassifier as SparseMLPClassifier
 from .interop.estimators import SparseMLPRegressor as SparseMLPRegressor
 from .interop.onnx_export import export_onnx as export_onnx
 from .interop.onnx_import import import_onnx as import_onnx
+from .interop.tflite_import import import_tflite as import_tflite
 from .learning.convert import make_trainable as make_trainable
 from .learning.options import LearningOptions as LearningOptions
 from .learning.state import chip_state as chip_state

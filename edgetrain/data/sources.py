@@ -91,7 +91,7 @@ def _read_for_model(
         return _noted(sound_windows(part, request, schema, adapt), request)
     task = request.options.task
     if adapt and not schema.columns:  # the data names them
-        request = replace(request, schema=schema if schema.shape else None)
+        request = replace(request, schema=schema if schema.shape or schema.pixels else None)
     found = gather(shaped(part, request), request)
     schema = adapt(found.describe(task)) if adapt else schema
     samples = found.as_dataset(schema.per_sample)
@@ -161,3 +161,10 @@ def from_arrays(
     request = Request(ReadOptions())
     found = gather(shaped(lambda _: array_rows(x, y), replace(request, schema=schema)), request)
     return _noted(found.as_dataset(schema or found.describe(task)), request)
+
+
+def read_inputs(source: str | Path, schema: Schema) -> Dataset:
+    """A model's inputs with no targets: of data that has a test part, the other part."""
+    request = _request(ReadOptions(), schema, False)
+    with opened(DIGITS if source == "digits" else source) as file:
+        return _read_for_model(find_parts(file, request)[0], request, schema, False)

@@ -139,12 +139,17 @@ def trace(path: Path, model: onnx.ModelProto, supported: Collection[str]) -> Tra
     if sides.intersection(output.name for output in graph.output[:1]):
         raise ModelError(f"{path} gives a side result of an operator; export a plain MLP")
     unsupported = {node.op_type for node in steps if node.op_type not in supported}
+    unsupported |= {
+        f"{node.op_type} of two computed tensors"
+        for node in steps
+        if node.op_type in ("Mul", "Div", "MatMul") and computed.issuperset(node.input)
+    }
     unsupported |= {n.op_type for n in body if n.op_type.startswith(_NOT_CONSTANT)}
     unsupported |= {n.op_type for n in body if n.domain not in ("", "ai.onnx", "ai.onnx.ml")}
     if unsupported:
         raise ModelError(
             f"{path} uses {', '.join(sorted(unsupported))}, which edgetrain cannot import; "
-            "export a plain MLP without them"
+            "docs/import.md lists what it can"
         )
     values[inputs[0].name] = _blank_input(path, inputs[0])
     opsets = {entry.domain: entry.version for entry in model.opset_import}

@@ -1,6 +1,5 @@
-"""An MLP from an ONNX file, whichever exporter wrote it."""
+"""A network from an ONNX file, whichever exporter wrote it. This module reads the MLPs."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +7,16 @@ import msgspec
 import numpy as np
 import onnx
 
-from edgetrain.arguments import checking, file_path, one_of, several, text
+from edgetrain.arguments import checking, file_path
 from edgetrain.errors import ModelError, OptionError
 from edgetrain.interop.layer_stack import LayerStack, Unsupported
+from edgetrain.interop.network.meaning import RULES, Calibration, Meaning, finished, refusing
 from edgetrain.interop.onnx_file import Trace, attributes, load_checked, trace
+from edgetrain.interop.onnx_network import OPERATORS, read_network
 from edgetrain.interop.onnx_sparse import NOTES_KEY, Notes
 from edgetrain.model.heads import HeadName
 from edgetrain.model.model import Model
-from edgetrain.model.schema import Schema, Task
+from edgetrain.model.schema import Task
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.activations import Activation
 
@@ -218,47 +219,59 @@ def _notes(model: onnx.ModelProto) -> Notes | None:
     return next((msgspec.json.decode(each, type=Notes) for each in found), None)
 
 
-def _schema(stack: LayerStack, task: Task | None, classes: tuple[str, ...] | None) -> Schema:
-    """Several outputs are taken for classes, unless `task` says otherwise."""
-    outputs = stack.width
-    if (task or ("classify" if outputs > 1 else "regress")) == "regress":
-        return Schema(
-            "regress",
-            stack.inputs,
-            targets=("y",) if outputs == 1 else tuple(f"y{n}" for n in range(outputs)),
-        )
-    classes = classes or tuple(map(str, range(outputs)))
-    if len(set(classes)) != outputs or len(classes) != outputs or outputs < 2:
-        raise OptionError(
-            f"the model has {outputs} outputs; classes need two or more, and a name each"
-        )
-    return Schema("classify", stack.inputs, classes=classes)
+def _is_mlp(traced: Trace) -> bool:
+    kinds = {node.op_type for node in traced.steps}
+    is_ours = "Floor" in kinds  # our own int8 export
+    joins = any(
+        node.op_type in ("Add", "Sub") and traced.computed.issuperset(node.input)
+        for node in traced.steps
+    )
+    return kinds <= _SUPPORTED and not joins and (is_ours or not kinds.intersection(_INT8))
 
 
-@checking(path=file_path, task=one_of("classify", "regress"), classes=several(text))
-def import_onnx(
-    path: str | Path, task: Task | None = None, classes: tuple[str, ...] | None = None
-) -> Model[SparseSpec]:
-    """The outputs mean what the file's did, and zero weights become missing links."""
-    path = Path(path)
-    file = load_checked(path)
-    traced = trace(path, file, _SUPPORTED)
+def _mlp(traced: Trace, opset: int, meaning: Meaning, notes: Notes | None) -> Model[SparseSpec]:
+    reader = _Reader(traced)
+    head, stack = reader.read(opset), reader.stack
+    if notes and not (meaning.task or meaning.classes):
+        return stack.model(notes.schema, head, notes.zero_links)
+    if meaning.wants_two_classes(stack.width, head):
+        stack.pair_with_complement()
+        head = "softmax"
+    named = meaning.classes or (traced.classes if meaning.task != "regress" else None)
+    schema = meaning._replace(classes=named).schema(stack.inputs, stack.width)
+    return stack.model(schema, head, notes.zero_links if notes else ())
+
+
+def _read(path: Path, file: onnx.ModelProto, meaning: Meaning) -> Model[SparseSpec]:
+    notes = _notes(file)
+    if notes and notes.original and (model := notes.original.model(file.graph)):
+        if meaning.task or meaning.classes or meaning.pixels:
+            raise OptionError(f"{path} names its own task and classes; leave those options out")
+        return model
+    traced = trace(path, file, _SUPPORTED | OPERATORS)
     opset = max((e.version for e in file.opset_import if e.domain in ("", "ai.onnx")), default=13)
-    try:
-        reader, notes = _Reader(traced), _notes(file)
-        with np.errstate(all="ignore"):  # a model refuses what is not finite
-            head = reader.read(opset)
-            if notes and not (task or classes):
-                schema = notes.schema
-            else:
-                schema = _schema(
-                    reader.stack, "classify" if classes else task, classes or traced.classes
-                )
-            model = reader.stack.model(schema, head, notes.zero_links if notes else ())
-    except Unsupported as error:
-        raise ModelError(
-            f"{path} {error}, which edgetrain cannot import; export a plain MLP"
-        ) from error
-    except (ValueError, ModelError, msgspec.DecodeError) as error:
-        raise ModelError(f"{path} makes no valid model ({error}); export it again") from error
-    return dataclasses.replace(model, origin={"imported_from": file.producer_name or "ONNX"})
+    if _is_mlp(traced):
+        return _mlp(traced, opset, meaning, notes)
+    named = meaning.classes or (traced.classes if meaning.task != "regress" else None)
+    return meaning._replace(classes=named).model(*read_network(traced, opset))
+
+
+@checking(path=file_path, **RULES)
+def import_onnx(
+    path: str | Path,
+    task: Task | None = None,
+    classes: tuple[str, ...] | None = None,
+    *,
+    calibrate: Calibration = None,
+    pixels: tuple[float, float] | None = None,
+) -> Model[SparseSpec]:
+    """The outputs mean what the file's did, and zero weights become missing links. `calibrate` and
+    `pixels` are as for `import_tflite`."""
+    path, meaning = Path(path), Meaning(task, classes, calibrate, pixels)
+    file = load_checked(path)
+    with refusing(path):
+        try:
+            model = _read(path, file, meaning)
+        except (ValueError, LookupError, ArithmeticError, msgspec.DecodeError) as error:
+            raise ModelError(str(error)) from error
+    return finished(model, meaning, file.producer_name or "ONNX")

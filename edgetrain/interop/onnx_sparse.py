@@ -7,15 +7,17 @@ import numpy as np
 import onnx
 
 from edgetrain.errors import ModelError
-from edgetrain.interop import onnx_body, onnx_window
+from edgetrain.interop import onnx_body, onnx_rescaled, onnx_window
 from edgetrain.interop.onnx_graph import Graph, ints
 from edgetrain.interop.onnx_int8 import as_codes, dequantised
+from edgetrain.interop.onnx_original import Original
 from edgetrain.model.chain import sources
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.anomaly import DEVIATIONS_PER_CODE, INPUT_DEVIATIONS, Anomaly
 from edgetrain.ops.conv import Conv
+from edgetrain.ops.elementwise import Add, ChannelsLast, Curve
 from edgetrain.ops.global_mean import GlobalMean
 from edgetrain.ops.head import Head
 from edgetrain.ops.linear import Linear
@@ -24,17 +26,19 @@ from edgetrain.ops.op import Arrays, Op
 from edgetrain.ops.pool import Pool
 from edgetrain.ops.samples import Samples
 from edgetrain.ops.scale import Scale
+from edgetrain.ops.scaled_conv import ScaledConv
 from edgetrain.ops.window import WindowFeatures
 
 NOTES_KEY = "edgetrain"
 _MOST_PAIRS = 1 << 28  # a file holds 2 GiB
 
 
-class Notes(msgspec.Struct):
+class Notes(msgspec.Struct, omit_defaults=True):
     """What the graph cannot say. The predictions do not depend on it."""
 
     schema: Schema
     zero_links: list[list[int]]  # per layer, the places in its matrix of links that weigh nothing
+    original: Original | None = None  # of any model but a plain MLP
 
 
 def _scale(graph: Graph, op: Scale, arrays: Arrays, values: str) -> str:
@@ -86,6 +90,10 @@ _WRITERS: dict[type, Callable[..., str]] = {
     WindowFeatures: onnx_window.window_features,
     Samples: onnx_window.samples,
     Conv: onnx_body.conv,
+    ScaledConv: onnx_rescaled.conv,
+    Add: onnx_rescaled.add,
+    Curve: onnx_rescaled.curve,
+    ChannelsLast: onnx_rescaled.channels_last,
     Pool: onnx_body.pool,
     GlobalMean: onnx_body.global_mean,
     Linear: _linear,
@@ -125,5 +133,9 @@ def sparse_graph(model: Model[SparseSpec]) -> onnx.ModelProto:
         best = graph("ArgMax", made[-2], axis=1, keepdims=0)
         labels = graph("Gather", np.array(schema.classes, object), best)
         graph.output("label", labels, ["batch"], is_text=True)
-    notes = Notes(schema, list(_zero_links(model)))
-    return graph.model({NOTES_KEY: msgspec.json.encode(notes).decode()})
+    spec, file = model.spec, graph.model({})
+    is_plain = not (spec.body or schema.window or spec.selects_columns or spec.head == "anomaly")
+    original = None if is_plain else Original.of(model, file.graph)
+    notes = Notes(schema, list(_zero_links(model)), original)
+    onnx.helper.set_model_props(file, {NOTES_KEY: msgspec.json.encode(notes).decode()})
+    return file

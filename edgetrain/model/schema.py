@@ -55,6 +55,24 @@ class Range(NamedTuple):
     loudest: float
 
 
+class Pixels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How a picture becomes the inputs of an imported network, if not simply as its bytes."""
+
+    shape: tuple[int, int, int]  # height, width and channels
+    black: float
+    white: float
+    is_planar: bool = False  # a whole channel at a time, as PyTorch has them
+
+    def __post_init__(self) -> None:
+        if min(self.shape) < 1 or self.shape[2] not in (1, 3):
+            raise ValueError("the pixels are neither grey nor RGB")
+
+    @property
+    def step(self) -> float:
+        """From one shade to the next."""
+        return (self.white - self.black) / 255
+
+
 class Schema(
     msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True
 ):
@@ -72,6 +90,7 @@ class Schema(
     shape: tuple[int, ...] = ()  # (height, width, channels), if a row is a picture
     is_sound: bool = False  # one channel of int16 values, which sound files are brought to
     normal: tuple[str, ...] = ()  # the labels that are no anomaly, if not 0, normal and false
+    pixels: Pixels | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.inputs <= MAX_WIDTH or self.inputs % (
@@ -98,6 +117,14 @@ class Schema(
 
         if self.is_sound and (self.channels != 1 or (self.window and not self.window.rate)):
             raise ValueError("sound has one channel and a rate")
+
+        if self.pixels and math.prod(self.pixels.shape) != self.inputs:
+            raise ValueError("the pixels do not suit the inputs")
+
+    @property
+    def picture(self) -> tuple[int, ...]:
+        """The shape that picture files are brought to; empty if the model takes none."""
+        return self.pixels.shape if self.pixels else self.shape if self.is_picture else ()
 
     @property
     def is_picture(self) -> bool:

@@ -20,7 +20,7 @@ CODE_MAX, INT16_MAX = 255, 32767
 TILE = 255
 
 _WEIGHT_MAX = 127
-_OUTPUT_HEADROOM = 4
+OUTPUT_HEADROOM = 4
 
 
 class Links(NamedTuple):
@@ -188,7 +188,7 @@ class Layer(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         mean_code = (mean - zero) / np.where(scale > 0, scale, np.inf)
         least = np.abs(bias) / (INT16_MAX * 0.9)
         if is_last:  # one scale for all, so that the largest sum is the class
-            common = max((peak * _OUTPUT_HEADROOM / INT16_MAX).max(), least.max(), unit.max())
+            common = max((peak * OUTPUT_HEADROOM / INT16_MAX).max(), least.max(), unit.max())
             scale, alive = np.full(self.outputs, common), np.ones(self.outputs, bool)
             shift = np.minimum(np.floor(np.log2(scale / unit)), MAX_SHIFT)
         else:

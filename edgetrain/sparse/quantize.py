@@ -1,5 +1,7 @@
 """From float32 to int8: each op in turn passes on what its codes stand for."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -10,6 +12,7 @@ from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.anomaly import INPUT_DEVIATIONS
 from edgetrain.ops.op import Coding, Observed
+from edgetrain.ops.rescaled import Grid, Rescaled
 from edgetrain.ops.weights import CODE_MAX
 from edgetrain.sparse.inference import Network
 
@@ -44,9 +47,19 @@ def input_range(inputs: Statistics, shared: bool) -> tuple[np.ndarray, np.ndarra
 def quantize(model: Model[SparseSpec], data: Dataset, inputs: Statistics) -> Model[SparseSpec]:
     """`model` is as the trainer gives it, `data` what it was trained on, and `inputs` the
     statistics of that."""
-    spec, chain, arrays = model.spec, model.spec.chain, dict(model.arrays)
     observed = _observe(Network(model), data)
-    low, codes_per_unit = input_range(inputs, spec.shared_scaling)
+    return quantize_observed(model, observed, *input_range(inputs, model.spec.shared_scaling), {})
+
+
+def quantize_observed(
+    model: Model[SparseSpec],
+    observed: list[Observed],
+    low: np.ndarray,
+    codes_per_unit: np.ndarray,
+    grids: Mapping[int, Grid],
+) -> Model[SparseSpec]:
+    """`low` is the input that has code 0. `grids` are wanted for ops' outputs, by their places."""
+    spec, chain, arrays = model.spec, model.spec.chain, dict(model.arrays)
     factor = np.broadcast_to(arrays["input.scale"], chain[0].op.output.size).astype(np.float64)
     scale = factor / np.where(codes_per_unit > 0, codes_per_unit, np.inf)
     codings = [Coding(scale, (low.astype(np.float64) - arrays["input.offset"]) * factor)]
@@ -55,7 +68,11 @@ def quantize(model: Model[SparseSpec], data: Dataset, inputs: Statistics) -> Mod
         source = sources(chain, n)[0]
         incoming = Coding(*np.hstack([codings[each] for each in sources(chain, n)]))
         own = node.own(arrays), incoming, observed[source], observed[n]
-        whole, coding = node.op.quantised(*own)
+        if isinstance(node.op, Rescaled) and n in grids:
+            whole, grid = node.op.on_grid(*own[:2], observed[source].mean, grids[n])
+            coding = grid.coding(len(observed[n].peak))
+        else:
+            whole, coding = node.op.quantised(*own)
         arrays |= node.named(whole)
         codings.append(coding)
     return Model(replace(spec, precision="int8"), arrays, model.origin)

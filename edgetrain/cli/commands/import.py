@@ -4,21 +4,43 @@ from typing import Any
 import click
 
 from edgetrain.cli import options
+from edgetrain.errors import OptionError
 
 
-@click.command("import", epilog="Example: edgetrain import pruned.onnx -o pruned.safetensors")
-@click.argument("file", metavar="FILE.onnx", type=options.PATH)
+def _pixel_ends(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError as error:
+        raise OptionError(f"{text!r} is not two numbers, such as 0,1") from error
+
+
+def _is_tflite(file: Path) -> bool:
+    if file.suffix.lower() in (".tflite", ".lite") or not file.is_file():
+        return file.suffix.lower() != ".onnx"
+    with file.open("rb") as stream:
+        return stream.read(8)[4:] == b"TFL3"
+
+
+@click.command("import", epilog="Example: edgetrain import kws.tflite -o kws.safetensors")
+@click.argument("file", metavar="FILE", type=options.PATH)
 @options.model_output_option
 @click.option(
     "--task",
     type=click.Choice(("classify", "regress"), case_sensitive=False),
-    help="Default: classify if there are several outputs.",
+    help="Default: classify if there are several outputs, or one sigmoid.",
 )
 @click.option("--classes", type=options.NAMES, help="The outputs' names, if the file has none.")
+@click.option(
+    "--calibrate", metavar="DATA", help="Make a float file int8, by these inputs' ranges."
+)
+@click.option(
+    "--pixels",
+    type=options.Parsed("black,white", _pixel_ends),
+    help="Its inputs for black and white, as in 0,1. Default: by an int8 file, or 0,255.",
+)
 @options.json_option
 def command(file: Path, output: Path, as_json: bool, **meaning: Any) -> None:
-    """Turn an MLP in ONNX into a model. Its zero weights then take no space."""
-    from edgetrain.interop.onnx_import import import_onnx
+    """Turn a network in a .tflite or .onnx file into a model."""
     from edgetrain.model.file import save_model
     from edgetrain.outputs import MODEL, Output, check_outputs
     from edgetrain.report.scores import some_of
@@ -26,8 +48,15 @@ def command(file: Path, output: Path, as_json: bool, **meaning: Any) -> None:
     from edgetrain.report.sparse import model_fields
     from edgetrain.report.terminal import print_fields, print_json
 
-    check_outputs(Output("-o", output, MODEL), reads=[file])
-    model = import_onnx(file, **meaning)
+    check_outputs(Output("-o", output, MODEL), reads=[file, meaning["calibrate"]])
+    if _is_tflite(file):  # each reader is slow to load
+        from edgetrain.interop.tflite_import import import_tflite
+
+        model = import_tflite(file, **meaning)
+    else:
+        from edgetrain.interop.onnx_import import import_onnx
+
+        model = import_onnx(file, **meaning)
     save_model(model, output)
     sizes, schema = size_facts(model), model.spec.schema
     if as_json:

@@ -66,7 +66,11 @@ def _blocks(
             continue
         if pixels.dtype == np.uint16:
             deep_peak = max(deep_peak, int(pixels.max()))
-        row = fitted(as_bytes(pixels), shape).reshape(1, -1)
+        row = fitted(as_bytes(pixels), shape)
+        if units := request.schema and request.schema.pixels:
+            row = row.transpose(2, 0, 1) if units.is_planar else row
+            row = row * np.float32(units.step) + np.float32(units.black)
+        row = row.reshape(1, -1)
         y = np.array([[label] * targets], str)
         yield Block(row, y, lines=np.ones(1, int), file=Origin(file.place, "picture"))
     if 0 < deep_peak < _DARK:
@@ -97,7 +101,7 @@ def _rows(name: str, pictures: Sequence[Labelled], request: Request) -> Rows:
             f"the pictures of {name} are all of one class; put them into a folder for each class, "
             "or see `edgetrain onn train` to make pictures from pictures"
         )
-    shape = schema.shape if schema and schema.is_picture else None
+    shape = schema.picture if schema else None
     shape = wanted_shape(shape or _usual_shape(pictures), request)
     if not schema:
         kind = "grey" if shape[2] == 1 else "colour"

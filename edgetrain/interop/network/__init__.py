@@ -1,0 +1,1 @@
+"""Other people's networks as chains of ops: what the readers of ONNX and TensorFlow Lite share."""
