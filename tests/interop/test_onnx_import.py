@@ -93,14 +93,14 @@ def test_zeros_take_no_space(tmp_path):
 
 
 def test_every_unsupported_operator_is_named_at_once(cli):
-    Chain().dense(6, 4)("Elu").dense(4, 4)("Softplus")("Erf").save("m.onnx")
-    assert "uses Elu, Erf, Softplus, which" in cli.error("import", "m.onnx", "-o", "m")
+    Chain().dense(6, 4)("Selu").dense(4, 4)("Softplus")("Erf").save("m.onnx")
+    assert "uses Erf, Selu, Softplus, which" in cli.error("import", "m.onnx", "-o", "m")
 
 
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (lambda c: c.dense(6, 6)("Relu")("Add", ..., "x"), "skip link"),
+        (lambda c: c.dense(6, 6)("Relu")("Mul", ..., "x"), "Mul of two computed tensors"),
         (lambda c: c.dense(6, 4)("Softmax").dense(4, 2), "Softmax before its end"),
         (lambda c: c.dense(6, 4)("Softmax", axis=0), "over other than a sample"),
         (lambda c: c("Reshape", ..., ints(-1, 3)).dense(3, 2), "whole samples"),
