@@ -1,6 +1,6 @@
-"""The default denoiser beside filters, and on an emulated Cortex-M4.
+"""The default denoiser beside filters, and on emulated chips in float32 and int8.
 
-    python -m benchmarks.onn_denoise FOLDER
+    python -m benchmarks.onn_denoise FOLDER [NOISE ...]
 
 FOLDER holds natural60.npz (`images`: 1,000 of 60x60). The first 100 pictures train the network and
 tune the filters; the other 900 score them, all with the same noise.
@@ -19,15 +19,10 @@ from benchmarks.command_line import run
 from benchmarks.published_data import find_file
 from edgetrain.data.pictures.files import from_array
 from edgetrain.data.pictures.paired import Noise, Pair, with_noise
-from edgetrain.model.file import load_model
-from edgetrain.onn.inference import Predictor
 from edgetrain.report.terminal import print_table
-from firmware_gen.board import load_board
-from firmware_gen.running.devices import device_for
-from firmware_gen.running.verify import mean_cost
-from firmware_gen.writing.onn import run_picture
 
-BOARD, PICTURES_ON_BOARD = "mps2-an386", 5
+BOARDS = {"float32": ("mps2-an386",), "int8": ("mps2-an386", "microbit")}
+PICTURES_ON_BOARD = 3
 
 Filter = Callable[[np.ndarray], np.ndarray]
 
@@ -61,15 +56,13 @@ def snr(function: Filter, pairs: Sequence[Pair]) -> float:
     return float(np.mean(scores))
 
 
-def report_board(path: Path, pairs: Sequence[Pair]) -> None:
-    model, board, differences = load_model(path), load_board(BOARD), []
-    with device_for(model, board, timeout=60) as device:
-        for noisy, _ in (pair.load(1, 1) for pair in pairs[:PICTURES_ON_BOARD]):
-            found = run_picture(device, model.spec, noisy)
-            differences.append(np.abs(found - 255 * Predictor(model).brightness(noisy)).max())
-    print(f"A picture takes {mean_cost(device, board)}")
-    print(f"Emulated {BOARD}: largest difference from Python {max(differences):.1e} of 255")
-    print(run("footprint", path, "--board", BOARD)["measured"], "\n")
+def report_board(model: Path, pictures: Path, board: str) -> None:
+    verified = run("verify", model, pictures, "--board", board, "--limit", PICTURES_ON_BOARD)
+    firmware = run("footprint", model, "--board", board)["measured"]
+    print(
+        f"  Emulated {board}: {verified['mismatches']} mismatches, "
+        f"{verified['instructions']:,} instructions a picture; firmware {firmware}"
+    )
 
 
 def main() -> None:
@@ -78,24 +71,24 @@ def main() -> None:
         train, test, model = (Path(name, file) for file in ("train.npz", "test.npz", "model"))
         np.savez(train, images=images[:100])
         np.savez(test, images=images[100:])
-        for noise, filters in FILTERS.items():
+        for noise in sys.argv[2:] or FILTERS:
             seen, unseen = (
                 with_noise(from_array(part), Noise.parse(noise)) for part in np.split(images, [100])
             )
-            options = ("--noise", noise, "--test", test, "--budget", "8MiB", "-o", model)
-            result = run("onn", "train", train, *options)
             rows = [("no filter", snr(np.asarray, unseen))]
-            for title, settings in filters.items():
+            for title, settings in FILTERS[noise].items():
                 rows.append((title, snr(max(settings, key=partial(snr, pairs=seen)), unseen)))
-            rows.append((f"edgetrain, {result['weights']:,} weights", result["test"]["snr_db"]))
+            for precision, boards in BOARDS.items():
+                options = ("--noise", noise, "--test", test, "--budget", "8MiB", "-o", model)
+                result = run("onn", "train", train, *options, "--precision", precision)
+                rows.append((f"{result['weights']:,} weights, {precision}", result["test"]["snr_db"]))
+                print(
+                    f"{precision}: trained in {result['training_bytes']:,} B; "
+                    f"{result['flash_bytes']:,} B of flash, {result['ram_bytes']:,} B of RAM"
+                )
+                for board in boards if noise.startswith("salt") else ():
+                    report_board(model, test, board)
             print_table((noise, "Test SNR, dB"), [(title, f"{db:.2f}") for title, db in rows])
-            print(
-                f"{result['wall_seconds']:.0f} s for the whole command, in "
-                f"{result['training_bytes']:,} B; {result['flash_bytes']:,} B of flash, "
-                f"{result['ram_bytes']:,} B of RAM\n"
-            )
-            if noise.startswith("salt"):
-                report_board(model, unseen)
 
 
 if __name__ == "__main__":
