@@ -81,7 +81,9 @@ def main() -> None:
             for precision, boards in BOARDS.items():
                 options = ("--noise", noise, "--test", test, "--budget", "8MiB", "-o", model)
                 result = run("onn", "train", train, *options, "--precision", precision)
-                rows.append((f"{result['weights']:,} weights, {precision}", result["test"]["snr_db"]))
+                rows.append(
+                    (f"{result['weights']:,} weights, {precision}", result["test"]["snr_db"])
+                )
                 print(
                     f"{precision}: trained in {result['training_bytes']:,} B; "
                     f"{result['flash_bytes']:,} B of flash, {result['ram_bytes']:,} B of RAM"

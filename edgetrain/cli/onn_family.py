@@ -105,7 +105,9 @@ def evaluate(
     if as_json:
         print_json(score)
     else:
-        print_fields({"Score": headline(score), "Noise added": pairs[0].noise or "none"})
+        print_fields(
+            {"Score": headline(score, model.spec), "Noise added": pairs[0].noise or "none"}
+        )
 
 
 def _sources(model: Model, data: str) -> list[Picture]:

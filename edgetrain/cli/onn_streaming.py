@@ -29,7 +29,7 @@ def _scored(spec: OnnSpec, pairs: list[Pair], device: Device, progress: Callable
         yield (slice(None), slice(None)), output / 255
 
     score = inference.score(spec, pairs, tiles)
-    return asdict(score), {"Score": headline(score)}
+    return asdict(score), {"Score": headline(score, spec)}
 
 
 def score_pictures(

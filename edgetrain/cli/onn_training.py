@@ -113,5 +113,7 @@ def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> N
     if result.ranking:
         print_sections(search_sections(result))
         print()
-    score = {"Test": headline(figures["test"]) if held_out else "no pictures were held out"}
+    score = {
+        "Test": headline(figures["test"], model.spec) if held_out else "no pictures were held out"
+    }
     print_fields(model_fields(model.spec) | score | cost_fields(figures) | {"Wrote": output})

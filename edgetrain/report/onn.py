@@ -56,9 +56,10 @@ def model_fields(spec: OnnSpec) -> dict[str, str]:
     return fields | {"Weights": f"{spec.weights:,} in {spec.precision}, biases included"}
 
 
-def headline(score: Score) -> str:
+def headline(score: Score, spec: OnnSpec) -> str:
     snr = "no SNR (the targets are flat)" if score.snr_db is None else f"SNR {score.snr_db:.2f} dB"
-    pictures = f"{score.samples:,} picture" + "s" * (score.samples != 1)
+    noun = "signal" if spec.is_signal else "picture"
+    pictures = f"{score.samples:,} {noun}" + "s" * (score.samples != 1)
     return f"{snr}, PSNR {score.psnr_db:.2f} dB on {pictures}"
 
 

@@ -35,4 +35,5 @@ def onn_page(
     if result.losses:
         blocks.append(charts.curve("Learning curve", result.losses, "epoch", "training loss"))
     blocks.append(Section(["Network", ""], list(model_fields(result.model.spec).items()), (), 2))
-    return page(f"Training of {name}", {"Test": headline(score)} if score else {}, blocks)
+    summary = {"Test": headline(score, result.model.spec)} if score else {}
+    return page(f"Training of {name}", summary, blocks)

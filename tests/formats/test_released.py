@@ -58,3 +58,12 @@ def test_a_stored_onn_checkpoint_goes_on(cli):
     shutil.copy(HERE / "onn-1.checkpoint", "saved")
     resumed = cli.json(*command, "-o", "m", "--checkpoint", "saved", "--resume")
     assert "Resuming" in cli.stderr and resumed["test"]["psnr_db"] > 20
+
+
+def test_a_stored_search_ends_under_the_rule_that_it_began_with(cli):
+    np.savez("p.npz", images=np.add.outer(np.arange(4) * 30, np.tri(16) * 99).astype(np.uint8))
+    command = "onn", "search", "p.npz", "--targets", "p.npz", "--library", "0,7", "--hidden", 2
+    shutil.copy(HERE / "onn-search-1.checkpoint", "saved")
+    rest = "--epochs", 16, "--test-fraction", 0, "-o", "m", "--checkpoint", "saved", "--resume"
+    (layer,) = cli.json(*command, *rest)["ranking"]
+    assert [each["score"] for each in layer] == pytest.approx([0.005285, 0.0006127], rel=0.01)
