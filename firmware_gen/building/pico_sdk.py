@@ -1,6 +1,5 @@
 """Building with Raspberry Pi's pico-sdk, which brings the start-up code and USB."""
 
-
 from firmware_gen.board import Build
 from firmware_gen.needs import USUAL_SDK
 from firmware_gen.text import render

@@ -7,8 +7,9 @@ import numpy as np
 
 from edgetrain.ops import anomaly, features, fft
 from edgetrain.ops.conv import Conv
+from edgetrain.ops.elementwise import Add, ChannelsLast, Curve
 from edgetrain.ops.global_mean import GlobalMean
-from edgetrain.ops.head import Head, Logits, Quantities, Sigmoid, Softmax
+from edgetrain.ops.head import Head, Logits, Quantities, QuickSoftmax, Sigmoid, Softmax
 from edgetrain.ops.linear import Linear
 from edgetrain.ops.maps import Sliding
 from edgetrain.ops.mel import CODES_PER_DOUBLING, SILENT_CODE, Mel
@@ -16,6 +17,7 @@ from edgetrain.ops.op import Arrays, Op
 from edgetrain.ops.pool import Pool
 from edgetrain.ops.samples import FINE_CODES, MIDDLE_CODE, Samples
 from edgetrain.ops.scale import Scale, scaled
+from edgetrain.ops.scaled_conv import ScaledConv
 from edgetrain.ops.spectrum import SpectrumFeatures, even_edges
 from edgetrain.ops.weights import Layer, Links
 from edgetrain.ops.window import WindowFeatures
@@ -125,12 +127,34 @@ def _sliding(op: Sliding) -> tuple[int, ...]:
     return (*op.source, *op.kernel, *op.stride, *op.padding[:2], *op.output.shape[:2])
 
 
-def _conv(op: Conv, arrays: Arrays) -> Step:
+def _convolving(op: Conv, arrays: Arrays, finishing_file: str, finishing: tuple) -> Step:
     """A depthwise filter is a sparse one over the whole patch."""
     file, adding = _adding_up(op.over_patch, op.patch_links(arrays))
-    arguments = (*adding, *_shifting(arrays), _sliding(op), op.pool, int(arrays["outside"][0]))
+    arguments = (*adding, *finishing, _sliding(op), op.pool, int(arrays["outside"][0]))
     sums, patches = (op.output.shape[1] * size for size in (op.filters, op.over_patch.inputs))
-    return Step((file, "shift", "layer", "conv"), "_conv", arguments, sums=sums, patches=patches)
+    files = (file, finishing_file, "layer", "conv")
+    return Step(files, "_conv", arguments, sums=sums, patches=patches)
+
+
+def _conv(op: Conv, arrays: Arrays) -> Step:
+    return _convolving(op, arrays, "shift", _shifting(arrays))
+
+
+def _scaled_conv(op: ScaledConv, arrays: Arrays) -> Step:
+    scaling = arrays["bias"], arrays["multiplier"], int(arrays["zero"][0])
+    return _convolving(op, arrays, "multiply", (Call("_multiply"), scaling))
+
+
+def _add(op: Add, arrays: Arrays) -> Step:
+    return Step(("add",), "_add", (op.input.size, *arrays["gain"].tolist()))
+
+
+def _curve(op: Curve, arrays: Arrays) -> Step:
+    return Step(("lookup",), "_look_up", (arrays["table"], op.input.size))
+
+
+def _channels_last(op: ChannelsLast, _arrays: Arrays) -> Step:
+    return Step(("channels_last",), "_channels_last", (op.shape[2], op.shape[0] * op.shape[1]))
 
 
 def _pool(op: Pool, _arrays: Arrays) -> Step:
@@ -158,11 +182,16 @@ STEPS: dict[type[Op], Callable[[Any, Arrays], Step]] = {
     SpectrumFeatures: _spectrum_features,
     Mel: _mel,
     Conv: _conv,
+    ScaledConv: _scaled_conv,
+    Add: _add,
+    Curve: _curve,
+    ChannelsLast: _channels_last,
     Pool: _pool,
     GlobalMean: _global_mean,
     Linear: _linear,
     Logits: _head("_scaled", "heads"),
     Softmax: _head("_softmax", "heads", "exponential"),
+    QuickSoftmax: _head("_quick_softmax", "heads", "exponential", "quick_softmax"),
     Sigmoid: _head("_sigmoid", "heads", "exponential"),
     Quantities: _head("_quantities", "quantities"),
     anomaly.Anomaly: _anomaly,

@@ -23,7 +23,13 @@ from firmware_gen.writing.calls import CallWriter
 TEMPLATE = "sparse"
 FLOAT_TOLERANCE = 1e-5
 # Of the headers that ops bring, NAME.c includes all others.
-_KERNELS_OWN = {"et_complex.h", "et_dot.h", "et_dot_four.h", "et_layer_loops.h", "et_conv_kernels.h"}
+_KERNELS_OWN = {
+    "et_complex.h",
+    "et_dot.h",
+    "et_dot_four.h",
+    "et_layer_loops.h",
+    "et_conv_kernels.h",
+}
 
 
 def runtime(spec: SparseSpec) -> dict[str, str]:

@@ -27,6 +27,14 @@ sys.modules.update(dict.fromkeys(["termios", "tty", "pty", "fcntl", "grp", "reso
 from edgetrain.__main__ import main
 main()
 """
+# Wine 8 fails a read that times out, where Windows returns nothing.
+AS_WINDOWS_READS = """
+import serial
+read = serial.Serial.read
+serial.Serial.read = lambda port, size: read(port, size) if port.in_waiting else b""
+from edgetrain.__main__ import main
+main()
+"""
 TRAIN = ("train", "rows.csv", "--hidden", 4, "--method", "dense", "--epochs", 3, "--flash", "2KiB")
 
 
@@ -121,7 +129,8 @@ def test_it_verifies_through_a_com_port_under_wine(windows):
         link.symlink_to(emulation.port)
         try:
             where = ("--board", "esp32-s3", "--port", "COM77", "--limit", 5, "--json")
-            result = json.loads(windows("verify", "model", "digits", *where))
+            python = ("windows-python", "-c", AS_WINDOWS_READS)
+            result = json.loads(windows("verify", "model", "digits", *where, python=python))
         finally:
             link.unlink(missing_ok=True)
     assert (result["samples"], result["mismatches"]) == (5, 0)

@@ -16,17 +16,15 @@ from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.model.stored_ops import BodyOp
 from edgetrain.ops import spectrum
 from edgetrain.ops.decision import NO_EVENT, Decider, Decision
-from edgetrain.ops.elementwise import Add, ChannelsLast, Curve
 from edgetrain.ops.feature_names import GROUPS, Features, feature_numbers
 from edgetrain.ops.mel import Mel, mel_edges
 from edgetrain.ops.pool import Pool
-from edgetrain.ops.scaled_conv import ScaledConv
 from edgetrain.sparse.inference import Network
 from firmware_gen.writing import micropython_ops
 from firmware_gen.writing.micropython import micropython_module
 from tests.chips import normal_rows, run
 from tests.micropythons import answers
-from tests.random_bodies import EXAMPLES, random_body_model, with_samples_front
+from tests.random_bodies import CHIP_EXAMPLES, EXAMPLES, random_body_model, with_samples_front
 from tests.random_models import random_model
 from tests.trainable_models import plain, trainable
 
@@ -87,9 +85,13 @@ def with_decision(model):
 ROW_MODELS = {
     "table": lambda: random_model((280, 21, 19, 3), 0.2),
     "dense": lambda: random_model((9, 7, 3), 1, head="sigmoid", shared_scaling=True),
+    "quick softmax": lambda: random_model((9, 5), 1, head="quick-softmax"),
     "regression": lambda: random_model((520, 5), 0.3, head="linear"),
     "anomaly": lambda: plain((6, 4, 6), 0.8, "int8", "anomaly"),
-} | {name: lambda body=body: random_body_model(body) for name, body in EXAMPLES.items()}
+} | {
+    name: lambda body=body: random_body_model(body)
+    for name, body in (EXAMPLES | CHIP_EXAMPLES).items()
+}
 WINDOW_MODELS = {
     "features": lambda: with_features(135, 14, Features(2)),
     "events": lambda: with_decision(with_features(16, 4, Features())),
@@ -192,8 +194,7 @@ def test_mpy_cross_compiles_every_kernel(chip, tmp_path, heavy_tools):
 
 
 def test_every_op_of_a_body_has_a_kernel():
-    imported = {ScaledConv, Add, Curve, ChannelsLast}
-    assert set(get_args(BodyOp)) - imported <= micropython_ops.STEPS.keys()
+    assert set(get_args(BodyOp)) <= micropython_ops.STEPS.keys()
 
 
 def test_the_command_spares_other_files_and_names_what_it_cannot_do(cli, monkeypatch):
