@@ -2,6 +2,7 @@
 from .api import check as check
 from .api import evaluate as evaluate
 from .api import evaluate_events as evaluate_events
+from .api import new_anomaly_model as new_anomaly_model
 from .api import predict as predict
 from .api import predict_picture as predict_picture
 from .api import train as train

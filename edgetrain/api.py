@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from edgetrain.anomalies.blank import MOST_CHANNELS, SHORTEST_WINDOW, Room, blank_model, chosen_spec
+from edgetrain.anomalies.train import train_states, wants_states
 from edgetrain.arguments import (
     checked,
     checking,
@@ -15,6 +17,7 @@ from edgetrain.arguments import (
     number,
     options_of,
     several,
+    span,
     text,
     whole,
 )
@@ -33,9 +36,10 @@ from edgetrain.memory.plan import Extras
 from edgetrain.model.meaning import require_same_inputs, require_same_outputs
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
-from edgetrain.model.schema import Schema
+from edgetrain.model.schema import MAX_WIDTH, Schema, Window
 from edgetrain.model.sparse_spec import outline
 from edgetrain.onn.options import OnnOptions, SearchOptions
+from edgetrain.ops.normal_states import MOST_STATES
 from edgetrain.public_rules import a_board, a_dataset, a_model, a_source, some_numbers, some_pairs
 from edgetrain.scoring import evaluate as scoring
 from edgetrain.scoring.events import score_events
@@ -44,8 +48,9 @@ from edgetrain.sparse.options import SparseOptions
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.runner import Runner
 from edgetrain.training.supervisor import Oversight
-from firmware_gen.board import Board
-from firmware_gen.fit import MOST_LAYERS_CHOSEN, board_limits, with_learning
+from edgetrain.units import Span
+from firmware_gen.board import Board, load_board
+from firmware_gen.fit import MOST_LAYERS_CHOSEN, board_limits, slot_bytes, with_learning
 from firmware_gen.latency import within_latency
 from firmware_gen.writing import onn, sparse
 
@@ -53,6 +58,61 @@ from firmware_gen.writing import onn, sparse
 
 
 _RULES = {"limits": options_of(Limits), "board": a_board, "oversight": options_of(Oversight)}
+
+
+def _room_for_states(schema: Schema, limits: Limits, board: Board | None) -> Room:
+    if not board:
+        return Room(limits)
+    extras = sparse.firmware_extras(chosen_spec(schema, None, None, Room(Limits())))
+    return Room(board_limits(board, limits, with_learning(extras, board, False)), slot_bytes(board))
+
+
+def _count_or_names(value: Any) -> int | tuple[str, ...]:
+    return (
+        several(text)(value)
+        if isinstance(value, str | Sequence)
+        else whole(1, MOST_CHANNELS)(value)
+    )
+
+
+@checking(
+    channels=_count_or_names,
+    rate=number(1e-6, 1e9),
+    window=span,
+    reach=number(1e-20, 1e20),
+    hop=span,
+    states=whole(1, MOST_STATES),
+    false_alarms=number(1e-6, 0.5),
+    **_RULES,
+)
+def new_anomaly_model(
+    channels: int | Sequence[str],
+    rate: float,
+    window: Span,
+    reach: float,
+    *,
+    hop: Span | None = None,
+    states: int | None = None,
+    false_alarms: float | None = None,
+    limits: Limits | None = None,
+    board: Board | None = None,
+) -> Model:
+    """What `edgetrain new` makes, for a sensor that reads from -`reach` to `reach`."""
+    names = () if isinstance(channels, int) else tuple(channels)
+    count, length = channels if isinstance(channels, int) else len(names), window.samples(rate)
+    step = hop.samples(rate) if hop else max(1, length // 2)
+    if not count or len(set(names)) < len(names):
+        raise OptionError("--channels is empty or names one twice; give a count, or like x,y,z")
+    if length < SHORTEST_WINDOW or max(length * count, step) > MAX_WIDTH:
+        raise OptionError(
+            f"--window or --hop is out of range; give {SHORTEST_WINDOW} to {MAX_WIDTH // count:,}"
+        )
+    schema = Schema("anomaly", count, names, ("label",)).with_window(Window(length, step, rate))
+    # With nothing to go by, it is sized for the smallest storage: an Uno's.
+    room = _room_for_states(schema, limits or Limits(), board)
+    room = room if board or states else room._replace(slot=slot_bytes(load_board("arduino-uno")))
+    spec = chosen_spec(schema, false_alarms, states, room)
+    return blank_model(spec, np.zeros(count), np.full(count, reach))
 
 
 @checking(
@@ -80,6 +140,8 @@ def train(
     if init:
         require_sparse(init)
         require_same_inputs(init.spec.schema, data.schema)
+    if wants_states(data, options, learning, init):
+        return train_states(data, options, _room_for_states(data.schema, limits, board), init)
     if board:
         layers = MOST_LAYERS_CHOSEN if options.hidden is None else len(options.hidden) + 1
         schema = data.schema

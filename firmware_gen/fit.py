@@ -42,9 +42,11 @@ def _learns(model: Model) -> bool:
     return isinstance(model.spec, SparseSpec) and bool(model.spec.learning)
 
 
-def with_learning(extras: Extras, board: Board) -> Extras:
+def with_learning(extras: Extras, board: Board, has_layers: bool = True) -> Extras:
     """Also the code and stack that learning takes, and any flash that keeps what was learnt."""
     kept = board.storage.size if board.storage and board.storage.in_flash else 0
+    if not has_layers:  # the head of normal states counts its own code
+        return extras._replace(flash=extras.flash + kept)
     # Frames are smaller on the boards that need little stack anyway.
     stack = min(_LEARNING_STACK, max(_LEAST_LEARNING_STACK, board.overhead.stack + 16))
     stack = stack if board.is_microcontroller else 1024
@@ -76,11 +78,19 @@ def saving(model: Model, board: Board) -> Saving | None:
     return Saving(size, slots, None if slots >= 2 else problem)
 
 
+def slot_bytes(board: Board) -> int | None:
+    """The most that one save may take; None if the board has no storage."""
+    storage = board.storage
+    return storage.size // storage.page // 2 * storage.page if storage else None
+
+
 def predict_sizes(model: Model, board: Board) -> Sizes:
     """Ceilings for the serial firmware."""
     exported, plan = for_chip(model)
     extras = family_of(model).firmware_extras(exported.spec)
-    flash, ram, stack = with_learning(extras, board) if _learns(model) else extras
+    flash, ram, stack = (
+        with_learning(extras, board, bool(model.spec.layers)) if _learns(model) else extras
+    )
     return Sizes(
         plan.size("flash") + flash + board.overhead.flash,
         plan.size("ram") + ram + board.overhead.ram,

@@ -15,6 +15,7 @@ from edgetrain.data.sources import read_data, read_stream
 from edgetrain.errors import OptionError
 from edgetrain.model.model import Model
 from edgetrain.outputs import Output, check_outputs
+from edgetrain.report.anomalies import anomaly_facts
 from edgetrain.report.events import decision_facts, print_event_score
 from edgetrain.report.predictions import (
     MISTAKES,
@@ -92,7 +93,7 @@ def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
     }
     if schema.classes:
         fields["Classes"] = some_of(schema.classes)
-    return facts, fields | model_fields(model)
+    return facts | anomaly_facts(model), fields | model_fields(model)
 
 
 def chip_samples(

@@ -51,6 +51,7 @@ training_options = stacked(
     click.option(
         "--mix", metavar="NOISE", help="Recordings of your background, to mix into sounds."
     ),
+    _choice("--detector", "Of anomalies. Default: states for recordings, else autoencoder."),
     _number("--false-alarms", float, "Share of normal data to flag. Default: 0.01."),
     _number("--seed", int, "Default: 0."),
     _number("--threads", int, "Cores to share each batch among. Default: 1."),

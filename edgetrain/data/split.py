@@ -5,6 +5,8 @@ import numpy as np
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.recordings.forecasts import split_in_time
 
+_LONGEST_RUN = 4  # windows
+
 
 def _shares(counts: np.ndarray, fraction: float) -> np.ndarray:
     """How many of each class to hold out, by largest remainder. Each keeps one to train on."""
@@ -47,10 +49,41 @@ def hold_out(data: Dataset, groups: np.ndarray) -> tuple[Dataset, Dataset]:
     return data.partition(lambda start, stop: np.isin(_groups(data, start, stop), groups))
 
 
+def _in_runs(data: Dataset, fraction: float, seed: int) -> tuple[Dataset, Dataset] | None:
+    """Short runs of windows from all over: holding out whole recordings would leave some normal
+    states unlearnt, to be flagged for ever after. None if the windows are too few."""
+    windows, window = data.windows, data.schema.window
+    assert windows and window
+    overlap = (window.length - 1) // window.hop
+    run = max(2 * overlap, 1, min(_LONGEST_RUN, len(data) // 64))
+    period, phase = run / fraction, np.random.default_rng(seed).random()
+    if len(data) < 2 * period or period - run <= 3 * overlap:
+        return None
+
+    def is_held(numbers: np.ndarray) -> np.ndarray:
+        return (numbers + phase * period) % period < run
+
+    def is_near_held(start: int, stop: int) -> np.ndarray:
+        """Whether it is held out, or shares samples with a window that is."""
+        first, numbers = max(0, start - overlap), np.arange(start, stop)
+        starts, near = windows.starts.read(first, stop + overlap)[:, 0], is_held(numbers)
+        for step in range(-overlap, overlap + 1):
+            others = (numbers + step).clip(first, first + len(starts) - 1)
+            near |= is_held(others) & (
+                abs(starts[others - first] - starts[numbers - first]) < window.length
+            )
+        return near
+
+    held = data.partition(lambda start, stop: is_held(np.arange(start, stop)))[1]
+    return data.partition(is_near_held)[0], held
+
+
 def split(data: Dataset, fraction: float, seed: int) -> tuple[Dataset, Dataset]:
     """The rows that are kept and those held out. Memory grows with the groups, not the rows."""
     if data.schema.forecast and data.windows and not data.windows.samples.groups:
         return split_in_time(data, fraction)
+    if data.schema.task == "anomaly" and data.windows and (runs := _in_runs(data, fraction, seed)):
+        return runs
     if data.groups:
         groups, classes = _shuffled_groups(data, seed)
         rank = np.arange(len(groups)) - np.searchsorted(classes, classes)

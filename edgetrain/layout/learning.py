@@ -9,6 +9,7 @@ from edgetrain.layout.activations import activations
 from edgetrain.layout.chain import label_room, own_buffers
 from edgetrain.memory.plan import Buffer, MemoryPlan, Place, lay_out
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.normal_states import NormalStates
 
 SLOT_OVERHEAD = 12  # ET_SLOT_OVERHEAD
 _STATUS_WORDS = 2  # et_status
@@ -24,6 +25,9 @@ def _state_parts(spec: SparseSpec) -> Iterator[Buffer]:
         yield Buffer(f"layer{n}.weight", spec.learning.dtype, (layer.weights,), "ram", "weights")
         for name, kind in () if layer.is_dense else layer.index_types().items():
             yield Buffer(f"layer{n}.{name}", *kind, "ram", "indices")
+    if isinstance(head := spec.head_node.op, NormalStates):
+        for name, kind in head.learnt_types().items():
+            yield Buffer(f"output.{name}", *kind, "ram", "normal states")
     if spec.learning.replay_rows:
         yield Buffer("replay.stored", "uint8", spec.replay_shape[:1], "ram", "replay")
         yield Buffer("replay.rows", "int8", spec.replay_shape, "ram", "replay")
@@ -57,8 +61,25 @@ def _in_words(buffer: Buffer) -> Buffer:
     return replace(buffer, shape=((buffer.size + -buffer.size % 4) // item,))
 
 
+def _states_chip_plan(spec: SparseSpec) -> MemoryPlan:
+    words = state_bytes(spec) // 4
+    buffers = [
+        Buffer("state", "uint32", (words,), "ram", "what it learns"),
+        Buffer("status", "uint32", (_STATUS_WORDS,), "ram", "learning"),
+        Buffer("errors", "uint32", (2,), "ram", "learning"),
+        Buffer("values", "uint8", spec.widths, "ram", "activations"),
+        *own_buffers(spec),
+        Buffer("factory", "uint32", (words,), "flash", "first state"),
+        Buffer("shapes", "float32", (3,), "flash", "first state"),
+    ]
+    plan = lay_out(_in_words(each) if each.region == "ram" else each for each in buffers)
+    return replace(plan, is_one_arena=True, outputs=(Place("values"),))
+
+
 def learning_chip_plan(spec: SparseSpec) -> MemoryPlan:
     assert spec.learning
+    if spec.states:
+        return _states_chip_plan(spec)
     size, learnt = state_bytes(spec), spec.widths[spec.frozen :]
     errors = max(4 * sum(error_cells(spec)), label_room(spec))  # a label borrows their room
     frozen = 0 if spec.learns_all else len(spec.chain) - len(learnt)

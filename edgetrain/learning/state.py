@@ -37,6 +37,10 @@ def state_identity(model: Model) -> int:
         arrays |= {} if node.learns else node.named(node.own(model.arrays))
     if spec.head_node.op.copies_inputs:  # its threshold is learnt
         arrays["output.scale"] = arrays["output.scale"][:1]
+    if spec.states:
+        for part in state_layout(spec).buffers:
+            arrays.pop(part.name, None)
+        crc = zlib.crc32(bytes([spec.states.count]), crc)
     for name in sorted(arrays):
         crc = zlib.crc32(arrays[name].tobytes(), crc)
     return crc

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from edgetrain.errors import DataError
 from edgetrain.learning.arithmetic import Fixed, Floats, fixed_softmax_errors
+from edgetrain.learning.normal_states import StatesLearner
 from edgetrain.learning.state import (
     chip_state,
     links_in,
@@ -59,6 +60,8 @@ class Twin:
         self._links = {n: self._links_of(n) for n in self._learnt}
         self._head = self._spec.head_node.op
         self._classes = len(self._spec.schema.classes) or 1
+        states = self._spec.states
+        self._states = StatesLearner(states, self._views, self._draw) if states else None
 
     def _links_of(self, n: int) -> Links:
         return links_in(self._views, self._spec.learnt_nodes[n - self._spec.frozen])
@@ -80,6 +83,8 @@ class Twin:
         lacks_target = self._head.learns_as == "ET_LINEAR" and len(targets) != schema.outputs
         if lacks_target or not 0 <= label < self._classes:
             return LessonResult(ERROR_LABEL)
+        if self._states:
+            return self.learn_codes(self._network.scaled(x)[0])
         with np.errstate(all="ignore"):  # what overflows is refused
             inputs = self._numbers.from_float(learnt_inputs(self._network, x)[0])
             result, residual = self._descend(inputs, label, targets)
@@ -93,10 +98,20 @@ class Twin:
                 self._replay(((self._steps * _REPLAYS + turn) & _MASK) % self._classes)
         if self._learning.rewire_every:
             self._rewire()
-        self._views["learning.steps"][0] = self._steps + 1 if self._steps < _MASK else 2**31
+        self._count_lesson()
         if self._spec.schema.classes:
             return LessonResult(result, -math.log(residual))
         return LessonResult(result, residual / self._spec.widths[-1])
+
+    def learn_codes(self, codes: np.ndarray) -> LessonResult:
+        """For a model of normal states: a window whose features are known already."""
+        assert self._states
+        distance = self._states.learn(codes)
+        self._count_lesson()
+        return LessonResult(0, distance)
+
+    def _count_lesson(self) -> None:
+        self._views["learning.steps"][0] = self._steps + 1 if self._steps < _MASK else 2**31
 
     @property
     def _steps(self) -> int:

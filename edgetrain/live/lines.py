@@ -77,7 +77,7 @@ class LineReader:
         separator = max(sorted(set(marks)), key=marks.count, default=",")
         plain = usual_rows([cells_of(line, separator) for line in lines], wanted.width)
         numbers = sum(sum(map(is_number, row)) for row in plain)
-        if printed and (printed[-1][1] or numbers < wanted.width * len(printed)):
+        if printed and (printed[-1][1] or 2 * numbers < wanted.width * len(printed)):
             self._names, self._is_printed = printed[-1][1], True
             plain = usual_rows([c for c, names in printed if names == self._names], wanted.width)
         least = wanted.width - len(wanted.schema.categories)

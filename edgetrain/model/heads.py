@@ -4,9 +4,10 @@ from typing import Literal
 
 from edgetrain.ops.anomaly import Anomaly
 from edgetrain.ops.head import Head, Logits, LogSoftmax, Quantities, QuickSoftmax, Sigmoid, Softmax
+from edgetrain.ops.normal_states import NormalStates
 
 HeadName = Literal[
-    "softmax", "sigmoid", "linear", "anomaly", "log-softmax", "logits", "quick-softmax"
+    "softmax", "sigmoid", "linear", "anomaly", "log-softmax", "logits", "quick-softmax", "normal-states"
 ]
 
 HEADS: dict[HeadName, type[Head]] = {
@@ -14,6 +15,7 @@ HEADS: dict[HeadName, type[Head]] = {
     "sigmoid": Sigmoid,
     "linear": Quantities,
     "anomaly": Anomaly,
+    "normal-states": NormalStates,
     "log-softmax": LogSoftmax,
     "logits": Logits,
     "quick-softmax": QuickSoftmax,

@@ -16,6 +16,7 @@ from edgetrain.ops.decision import Decision
 from edgetrain.ops.feature_names import KINDS, KINDS_PER_CHANNEL, Features
 from edgetrain.ops.head import Head
 from edgetrain.ops.linear import LearntLinear, Linear
+from edgetrain.ops.normal_states import NormalStates, States
 from edgetrain.ops.op import Arrays, ArrayTypes, Front, Precision
 from edgetrain.ops.scale import Scale
 from edgetrain.ops.spectrum import SpectrumFeatures, band_hertz
@@ -49,6 +50,7 @@ class SparseSpec(
     front: FrontOp | None = None  # in place of plain scaling, or of features
     body: tuple[BodyOp, ...] = ()  # between the front and the layers; a chip never changes it
     decision: Decision | None = None  # from the classes of a stream's windows to events
+    states: States | None = None  # of an anomaly model that has no layers, only its head
 
     def __post_init__(self) -> None:
         usual, own = HEADS[USUAL_HEADS[self.schema.task]], HEADS[self.head]
@@ -59,9 +61,11 @@ class SparseSpec(
             raise ValueError("the features or the head do not suit the data")
         if self.activations and self.precision == "int8":
             raise ValueError("int8 has only ReLU")
-        if not self.layers or len(self.activations) not in (0, len(self.layers) - 1):
+        if self.states or own is NormalStates:
+            self._check_states()
+        elif not self.layers or len(self.activations) not in (0, len(self.layers) - 1):
             raise ValueError("there must be a layer, and an activation for each hidden one")
-        if self.learning and not self._can_learn(self.learning):
+        elif self.learning and not self._can_learn(self.learning):
             raise ValueError("the layers cannot learn so")
         if self.front and (self.front.input.size, self.front.length, self.front.hop) != (
             self.schema.inputs,
@@ -76,6 +80,20 @@ class SparseSpec(
         if reads_too_many or self.head_node.op.output.size != self.schema.outputs:
             raise ValueError("the layers do not lead from the inputs to the outputs")
         check_joins(self.chain)
+
+    def _check_states(self) -> None:
+        bands = self.features.bands if self.features else 0
+        if (
+            not (
+                self.states and bands and self.states.features == self.schema.channels * (1 + bands)
+            )
+            or (self.head, self.precision, self.learning)
+            != ("normal-states", "int8", Learning(0, "fixed"))
+            or self.layers
+            or self.body
+            or self.activations
+        ):
+            raise ValueError("normal states go with a spectrum, and with nothing else")
 
     @property
     def could_learn(self) -> bool:
@@ -126,6 +144,8 @@ class SparseSpec(
 
     @cached_property
     def head_node(self) -> Node[Head]:
+        if self.states:
+            return Node("output.", NormalStates(self.states.features, states=self.states.count))
         kind, learning = HEADS[self.head], self.learning
         op = kind(
             self.widths[-1],
@@ -163,6 +183,8 @@ class SparseSpec(
 
     @property
     def widths(self) -> tuple[int, ...]:
+        if self.states:
+            return (self.states.features,)
         return (self.layers[0].inputs, *(layer.outputs for layer in self.layers))
 
     @property

@@ -3,6 +3,7 @@
 from edgetrain.layout.compact import unread_columns
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.report.anomalies import anomaly_fields
 from edgetrain.report.events import decision_fields
 from edgetrain.report.scores import some_of
 
@@ -19,10 +20,12 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
     shape = "-".join(map(str, spec.widths))
     kind = f" {spec.precision}" if not spec.learns_all else ""
     fields = {"Network": f"{shape} ({fills}), {spec.weights:,}{kind} weights"}
+    if spec.states:
+        fields = {}
     if spec.body:
         fields["Network"] = f"{spec.weights:,}{kind} weights: convolutions, then {shape} ({fills})"
         fields["Body"] = "; ".join(op.describe() for op in spec.body)
-    if learning := spec.learning:
+    if (learning := spec.learning) and not spec.states:
         arithmetic = "fixed point" if learning.arithmetic == "fixed" else "floats"
         fields["Learns"] = (
             f"{'every layer' if spec.learns_all else 'its last layer'} in {arithmetic}, "
@@ -40,7 +43,7 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
             )
             + (f"; it reads {spec.front.describe()}" if spec.front else "")
         )
-    fields |= decision_fields(spec)
+    fields |= decision_fields(spec) | anomaly_fields(model)
     if {"method", "optimizer"} <= origin.keys():
         names = ("epochs", "batch_size", "learning_rate", "weight_decay", "dropout", "l1", "l2")
         numbers = (f"{n.replace('_', ' ')} {origin[n]:.3g}" for n in names if origin.get(n))

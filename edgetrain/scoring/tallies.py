@@ -119,6 +119,7 @@ class _Anomalies:
             "auc": _area_under_curve(normal, abnormal) if 0 < len(normal) < samples else None,
             "detected": float(np.mean(abnormal > 1)) if len(abnormal) else None,
             "false_alarms": float(np.mean(normal > 1)) if len(normal) else None,
+            "normal_samples": len(normal),
         }
 
 

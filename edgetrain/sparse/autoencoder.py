@@ -23,11 +23,12 @@ _FALSE_ALARMS = 0.01
 _LONGEST_RUN = 8  # windows; only the outer ones can share samples with training
 
 
-def _normal_rows(data: Dataset) -> Dataset:
+def normal_rows(data: Dataset) -> Dataset:
     normal, abnormal = data.partition(lambda start, stop: data.y.read(start, stop).sum(axis=1) > 0)
     if not normal:
         raise DataError(
-            "no row is labelled normal, 0 or false; relabel some, or --ignore the label"
+            "no row is labelled normal, 0 or false; "
+            "name the normal label with --normal, or --ignore the label"
         )
     if abnormal:
         _log.info(
@@ -36,7 +37,7 @@ def _normal_rows(data: Dataset) -> Dataset:
     return normal
 
 
-def _for_threshold(normal: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+def for_threshold(normal: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     """Holds out a quarter. Of recordings that is every fourth short run of windows: holding out
     whole ones would leave some normal states unlearnt, to be flagged for ever after."""
     if not normal.schema.window:
@@ -57,7 +58,7 @@ class Autoencoder:
 
     def __init__(self, data: Dataset, false_alarms: float | None, seed: int) -> None:
         self._false_alarms = false_alarms or _FALSE_ALARMS
-        self.normal, self._calibration = _for_threshold(_normal_rows(data), seed)
+        self.normal, self._calibration = for_threshold(normal_rows(data), seed)
         if len(self.normal) < 4 or not self._calibration:
             raise DataError("there is too little normal data to learn from and set a threshold")
 

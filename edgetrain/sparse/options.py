@@ -70,6 +70,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "method": get_args(Method),
     "preset": ("paper",),
     "body": ("auto", "none", "conv"),
+    "detector": ("states", "autoencoder"),
     "augment": ("auto", "none"),
     "precision": ("float32", "int8"),
     "activation": get_args(Activation),
@@ -117,6 +118,7 @@ class SparseOptions(msgspec.Struct, frozen=True, kw_only=True):
     body: Literal["auto", "none", "conv"] = "auto"
     augment: Literal["auto", "none"] = "auto"
     mix: str | None = None
+    detector: Literal["states", "autoencoder"] | None = None
 
     def __post_init__(self) -> None:
         check_fields(self, **_RULES, **{name: one_of(*each) for name, each in CHOICES.items()})

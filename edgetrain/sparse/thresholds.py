@@ -3,12 +3,12 @@
 import logging
 from dataclasses import replace
 
+import numpy as np
 from msgspec import structs
 
 from edgetrain.errors import OptionError
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
-from edgetrain.ops import anomaly
 from edgetrain.sparse.events.background import NO_BACKGROUND, decision_of
 
 _log = logging.getLogger(__name__)
@@ -37,7 +37,8 @@ def with_threshold(model: Model, threshold: float) -> Model[SparseSpec]:
     if not 1e-3 <= threshold <= 1e3:
         raise OptionError("--threshold is a score here; give one like 1.5, from 0.001 to 1000")
     scale = model.arrays["output.scale"]
-    moved = anomaly.with_threshold(scale, float(anomaly.threshold(scale)) * threshold)
+    # Normal states learn their threshold, so it is their margin that moves.
+    moved = scale * np.array([threshold, 1] if model.spec.states else [1, threshold], np.float32)
     return replace(model, arrays={**model.arrays, "output.scale": moved})
 
 

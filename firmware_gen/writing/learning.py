@@ -3,6 +3,7 @@
 import numpy as np
 
 from edgetrain.layout.learning import error_cells, state_bytes, state_layout
+from edgetrain.learning.normal_states import threshold_rule
 from edgetrain.learning.state import chip_state, state_identity
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
@@ -21,12 +22,14 @@ def tables(model: Model[SparseSpec]) -> dict[str, np.ndarray]:
     spec = model.spec
     if not spec.learning:
         return {}
+    factory = np.frombuffer(chip_state(model), "<u4")
+    if spec.states:
+        return {"factory": factory, "shapes": threshold_rule(spec.states)}
     offsets = _offsets(spec)
     shapes = [
         (layer.inputs, layer.outputs, layer.weights, offsets[f"layer{n}.bias"])
         for n, layer in list(enumerate(spec.layers))[spec.frozen :]
     ]
-    factory = np.frombuffer(chip_state(model), "<u4")
     return {"factory": factory, "shapes": np.array(shapes, np.uint32)}
 
 
@@ -38,8 +41,8 @@ def template_values(model: Model[SparseSpec]) -> dict[str, object]:
     learner = {
         "replay_at": _offsets(spec).get("replay.stored", 0),
         "sums_at": sum(spec.widths[spec.frozen : -1]),
-        "odd_at": error_cells(spec)[0],
-        "depth": len(spec.layers) - spec.frozen,
+        "odd_at": 0 if spec.states else error_cells(spec)[0],
+        "depth": spec.states.count if spec.states else len(spec.layers) - spec.frozen,
     }
     return {
         "learning": learning,

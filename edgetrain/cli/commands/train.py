@@ -71,6 +71,7 @@ def command(
     of recordings or of pictures, or 'digits'.
     A SIZE is written like 8192, 8KiB or 1.5MiB.
     """
+    from edgetrain.anomalies.blank import USUAL_FALSE_ALARMS
     from edgetrain.api import train
     from edgetrain.cli.testing import judge
     from edgetrain.cli.training import (
@@ -85,6 +86,7 @@ def command(
     from edgetrain.memory.limits import Limits
     from edgetrain.model.file import load_model, save_model
     from edgetrain.outputs import PAGE, Output
+    from edgetrain.report.anomalies import warn_of_false_alarms
     from edgetrain.report.predictions import MISTAKES
     from edgetrain.report.progress import progress_bar
     from edgetrain.report.sparse import model_fields
@@ -122,6 +124,8 @@ def command(
     with progress_bar() as progress:  # the model is safe by now, whatever stops the folds
         watched = partial(fit, oversight=Oversight(progress))
         verdict = judge(model, rows.test, parts, lambda part: watched(part).model, mistakes)
+    if verdict.test:
+        warn_of_false_alarms(verdict.test, chosen.false_alarms or USUAL_FALSE_ALARMS)
     figures = summary(result, verdict.test) | verdict.facts | {"findings": findings}
     if report:
         from edgetrain.report.training_page import training_page
