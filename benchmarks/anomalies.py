@@ -57,19 +57,27 @@ def on_site(fan: np.ndarray, length: int) -> None:
         show(f"{label}, speed after speed", flagged(taught(blank, lessons), fan, length))
         mixed = np.random.default_rng(0).permutation(lessons)
         show(f"{label}, shuffled", flagged(taught(blank, mixed), fan, length))
-    each = [flagged(taught(blank, own), fan[:, n], length) for n, own in enumerate(np.split(lessons, SPEEDS))]
+    each = [
+        flagged(taught(blank, own), fan[:, n], length)
+        for n, own in enumerate(np.split(lessons, SPEEDS))
+    ]
     show(f"new, --window {length}, a model for each speed", np.mean(each, axis=0))
 
 
 def trained(fan: np.ndarray, detector: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for speed, recording in enumerate(fan[2, :, :LEARNT]):
-            np.savetxt(Path(folder, f"speed{speed}.csv"), recording, "%g", ",", header="x,y,z", comments="")
+            np.savetxt(
+                Path(folder, f"speed{speed}.csv"), recording, "%g", ",", header="x,y,z", comments=""
+            )
         how = et.ReadOptions(task="anomaly", rate=RATE, window="2s")
         for seed in range(5):
             data = et.prepare(folder, how, seed=seed).train
             model = et.train(data, et.SparseOptions(seed=seed, detector=detector)).model
-            show(f"train --detector {detector} --seed {seed}", flagged(in_python(model), fan, 2 * RATE))
+            show(
+                f"train --detector {detector} --seed {seed}",
+                flagged(in_python(model), fan, 2 * RATE),
+            )
 
 
 def on_board(fan: np.ndarray, name: str, length: int) -> None:
@@ -78,7 +86,9 @@ def on_board(fan: np.ndarray, name: str, length: int) -> None:
     with et.device_for(blank, board) as device:
         for window in windows(fan[2, :, :LEARNT], length, length // 2):
             device.learn(window)
-        figures = flagged(lambda x: np.array([device.predict(w).outputs[0] for w in x]), fan, length)
+        figures = flagged(
+            lambda x: np.array([device.predict(w).outputs[0] for w in x]), fan, length
+        )
     show(f"new, --window {length}, on the emulated {name}", figures)
 
 

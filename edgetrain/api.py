@@ -52,6 +52,7 @@ from edgetrain.units import Span
 from firmware_gen.board import Board, load_board
 from firmware_gen.fit import MOST_LAYERS_CHOSEN, board_limits, slot_bytes, with_learning
 from firmware_gen.latency import within_latency
+from firmware_gen.sampling import keeping_up, with_queue
 from firmware_gen.writing import onn, sparse
 
 # The trainers are imported where they are called: only they need numba, which is slow to load.
@@ -64,6 +65,7 @@ def _room_for_states(schema: Schema, limits: Limits, board: Board | None) -> Roo
     if not board:
         return Room(limits)
     extras = sparse.firmware_extras(chosen_spec(schema, None, None, Room(Limits())))
+    extras = with_queue(extras, schema, board)
     return Room(board_limits(board, limits, with_learning(extras, board, False)), slot_bytes(board))
 
 
@@ -150,6 +152,7 @@ def train(
         extras = sparse.firmware_extras(outline(schema, len(init.spec.layers) if init else layers))
         if schema.window and schema.classes:
             extras = sparse.with_decision(extras, schema.channels)
+        extras = with_queue(extras, schema, board)
         limits = board_limits(board, limits, with_learning(extras, board) if learning else extras)
     if board and learning:
         learning = learning.on_chip_with(floats=board.fpu or options.precision == "float32")
@@ -162,7 +165,11 @@ def train(
 
     if board and limits.latency is not None:
         return within_latency(attempt, limits, board)
-    return attempt(limits)
+    return (
+        keeping_up(attempt, limits, data.schema)
+        if board and board.is_microcontroller
+        else attempt(limits)
+    )
 
 
 @checking(

@@ -9,6 +9,7 @@ from edgetrain.errors import OptionError
 from edgetrain.layout.learning import SLOT_OVERHEAD, learning_chip_plan, state_bytes
 from edgetrain.learning.normal_states import FIRST_THRESHOLD, FIRST_USUAL
 from edgetrain.memory.limits import Limits, Usage
+from edgetrain.model.chain import work
 from edgetrain.model.learning_spec import Learning
 from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
@@ -37,7 +38,7 @@ class Room(NamedTuple):
 
 def _usage(spec: SparseSpec) -> Usage:
     plan = learning_chip_plan(spec)
-    return Usage(0, plan.size("flash"), plan.size("ram"))
+    return Usage(0, plan.size("flash"), plan.size("ram"), work(spec.chain, {}))
 
 
 def _spectra(samples: int, merge: int) -> Iterator[Features]:

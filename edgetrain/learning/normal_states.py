@@ -36,7 +36,9 @@ def threshold_rule(states: States) -> np.ndarray:
     than noise gives comes from a machine that changed while its states were still forming."""
     widest = max(0.26, 1.2 / states.features**0.5)
     share = states.false_alarms
-    return np.array([_TAIL * NormalDist().inv_cdf(1 - share), _RISE ** (-share / (1 - share)), widest], _F)
+    return np.array(
+        [_TAIL * NormalDist().inv_cdf(1 - share), _RISE ** (-share / (1 - share)), widest], _F
+    )
 
 
 def _merged(
@@ -101,7 +103,11 @@ class StatesLearner:
         return int(nearest), _F(distances(squares))
 
     def _follow(self, distance: np.float32, has_joined: bool) -> None:
-        usual, threshold, (tail, fall, widest) = self._own["usual"], self._own["threshold"], self._rule
+        usual, threshold, (tail, fall, widest) = (
+            self._own["usual"],
+            self._own["threshold"],
+            self._rule,
+        )
         if self._own["learning.steps"][0] >= SETTLED:
             threshold[0] *= _RISE if distance > threshold[0] else fall
         elif has_joined:

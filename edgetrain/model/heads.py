@@ -7,7 +7,14 @@ from edgetrain.ops.head import Head, Logits, LogSoftmax, Quantities, QuickSoftma
 from edgetrain.ops.normal_states import NormalStates
 
 HeadName = Literal[
-    "softmax", "sigmoid", "linear", "anomaly", "log-softmax", "logits", "quick-softmax", "normal-states"
+    "softmax",
+    "sigmoid",
+    "linear",
+    "anomaly",
+    "log-softmax",
+    "logits",
+    "quick-softmax",
+    "normal-states",
 ]
 
 HEADS: dict[HeadName, type[Head]] = {

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from edgetrain.memory.plan import Buffer, Extras
+from edgetrain.memory.speed import Work
 from edgetrain.ops.anomaly import Anomaly
 from edgetrain.ops.op import Arrays, ArrayTypes, CCall, Tensor, flash_buffers
 
@@ -101,6 +102,9 @@ class NormalStates(Anomaly, frozen=True, kw_only=True, tag="normal-states"):
 
     def calls(self) -> tuple[CCall, ...]:
         return ()
+
+    def work(self, arrays: Arrays) -> Work:
+        return {"residual": 3 * self.width * self.states}
 
     def extras(self) -> tuple[Extras, Extras]:
         return Extras(), STATES_CODE

@@ -69,7 +69,7 @@ class SpectrumFeatures(WindowFeatures, frozen=True, kw_only=True, tag="spectrum-
         super().__post_init__()
         if self.frame not in fft.FRAMES or self.frame > self.length // self.merge:
             raise ValueError("the spectrum's frame does not suit the window")
-        if not 0 < self.bands <= min(255, self.frame // 4):
+        if not 0 < self.bands <= min(255, 3 * self.frame // 8):
             raise ValueError("the spectrum has too many bands for its frame")
 
     @property

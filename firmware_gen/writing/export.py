@@ -73,7 +73,8 @@ def export_arduino(model: Model, path: str | Path, name: str = "model") -> list[
     files = {f"src/{file}": text for file, text in for_any_core(c_files(model, name)).items()}
     values = _template_values(model, name)
     files["library.properties"] = render("library.properties", **values)
-    files["examples/Predict/Predict.ino"] = render(f"{family_of(model).TEMPLATE}.ino", **values)
+    sketch = "windows" if values.get("queue_length") else family_of(model).TEMPLATE
+    files["examples/Predict/Predict.ino"] = render(f"{sketch}.ino", **values)
     if values.get("learning"):
         files["examples/Learn/Learn.ino"] = render("learning.ino", **values)
     content = io.BytesIO()

@@ -16,6 +16,7 @@ from edgetrain.ops.conv import Conv
 from edgetrain.ops.decision import DECISION_CODE, octave_gain
 from edgetrain.ops.mel import Mel
 from edgetrain.sparse.inference import Network
+from firmware_gen.sampling import USUAL_RATE, queue_length
 from firmware_gen.text import c_number, c_string, class_constants, shipped
 from firmware_gen.writing import learning
 from firmware_gen.writing.calls import CallWriter
@@ -77,6 +78,9 @@ def template_values(model: Model[SparseSpec], plan: MemoryPlan, name: str) -> di
         "gives_sums": head.input.dtype == "int16" and not head.copies_inputs,
         "anomaly": head.copies_inputs,
         "window": spec.schema.window,
+        "queue_length": queue_length(spec.schema),
+        "usual_rate": USUAL_RATE,
+        "is_blank": bool(spec.states) and not model.arrays["output.count"].any(),
         "octave_gain": octave_gain(model.arrays["output.scale"][0]),
         "class_names": class_constants(spec.schema.classes),
         "inputs": list(_describe_inputs(model)),

@@ -17,7 +17,19 @@ from tests.events.test_decision import STRICT
 from tests.live.test_run import results
 
 RATE, WINDOW, SPEEDS = 200, 128, (12, 31, 55)
-NEW = ("new", "--task", "anomaly", "--channels", 3, "--rate", RATE, "--window", WINDOW, "--range", 8)
+NEW = (
+    "new",
+    "--task",
+    "anomaly",
+    "--channels",
+    3,
+    "--rate",
+    RATE,
+    "--window",
+    WINDOW,
+    "--range",
+    8,
+)
 
 
 def machine(hertz, windows, seed=0, rattle=0.0):
@@ -29,7 +41,9 @@ def machine(hertz, windows, seed=0, rattle=0.0):
 
 
 def rows(windows, speeds=SPEEDS, **how):
-    return np.concatenate([machine(hertz, windows, **how) for hertz in speeds]).reshape(-1, 3 * WINDOW)
+    return np.concatenate([machine(hertz, windows, **how) for hertz in speeds]).reshape(
+        -1, 3 * WINDOW
+    )
 
 
 def taught(model, lessons):
@@ -44,7 +58,11 @@ def flagged(model, windows):
 
 
 def write_table(path, *parts):
-    lines = (f"{x:.3f},{y:.3f},{z:.3f},{label}\n" for label, part in parts for x, y, z in part.reshape(-1, 3))
+    lines = (
+        f"{x:.3f},{y:.3f},{z:.3f},{label}\n"
+        for label, part in parts
+        for x, y, z in part.reshape(-1, 3)
+    )
     Path(path).write_text("x,y,z,state\n" + "".join(lines))
 
 
@@ -54,8 +72,12 @@ def test_each_state_has_the_mean_and_variance_of_its_windows():
     for codes in np.split(Network(blank).scaled(lessons).astype(float), 3):
         n = np.abs(arrays["output.mean"] / MEAN_ONE - codes.mean(axis=0)).sum(axis=1).argmin()
         assert arrays["output.count"][n] == 100
-        np.testing.assert_allclose(arrays["output.mean"][n] / MEAN_ONE, codes.mean(axis=0), atol=0.1)
-        np.testing.assert_allclose(variances(arrays["output.variance"][n]), codes.var(axis=0) + 0.25, 0.4)
+        np.testing.assert_allclose(
+            arrays["output.mean"][n] / MEAN_ONE, codes.mean(axis=0), atol=0.1
+        )
+        np.testing.assert_allclose(
+            variances(arrays["output.variance"][n]), codes.var(axis=0) + 0.25, 0.4
+        )
 
 
 def test_a_new_model_learns_from_a_pipe_and_names_the_cause(cli):
@@ -89,7 +111,9 @@ def test_training_sees_every_state_and_reports_on_the_label_that_is_named(cli):
     cli(*train, "fine", "--init", "m", "--report", "page.html")
     cli("footprint", "m")
     assert "holds 'fine', 'loose'" in cli.error(*train, "good")
-    assert "no such --hidden" in cli.error(*train, "fine", "--detector", "states", "--hidden", 4, code=2)
+    assert "no such --hidden" in cli.error(
+        *train, "fine", "--detector", "states", "--hidden", 4, code=2
+    )
 
 
 def test_no_held_out_window_shares_a_sample_with_training(tmp_path):
@@ -100,7 +124,9 @@ def test_no_held_out_window_shares_a_sample_with_training(tmp_path):
     assert np.abs(train - test.T).min() == WINDOW and 0.2 < len(test) / 340 < 0.3
 
 
-@pytest.mark.parametrize("change", [("--window", 8), ("--range", 0), ("--rate", "nan"), ("--channels", 0)])
+@pytest.mark.parametrize(
+    "change", [("--window", 8), ("--range", 0), ("--rate", "nan"), ("--channels", 0)]
+)
 def test_new_refuses_what_cannot_be(cli, change):
     cli.error(*NEW, *change, "-o", "m", code=2)
 
@@ -113,7 +139,12 @@ def test_the_exported_c_learns_and_names_the_cause_as_python_does(tmp_path):
     program = link_with_driver(compiler, tmp_path, Path(__file__).with_name("states_driver.c"))
     printed = run(program, len(lessons), input=lessons.tobytes() + later.tobytes()).split()
     expected = [
-        (each["outputs"][0], int(cause["channel"][1]) - 1, cause["band"], cause["change"] == "higher")
+        (
+            each["outputs"][0],
+            int(cause["channel"][1]) - 1,
+            cause["band"],
+            cause["change"] == "higher",
+        )
         for each in et.Live(taught(blank, lessons)).push(later.reshape(-1, 3))
         for cause in [each["cause"]]
     ]
@@ -123,12 +154,17 @@ def test_the_exported_c_learns_and_names_the_cause_as_python_does(tmp_path):
 @pytest.mark.parametrize("name", INSTRUCTION_SETS)
 def test_a_board_learns_as_python_does_within_the_predicted_sizes(name):
     board = ready_board(name)
-    blank, lessons = et.new_anomaly_model(3, RATE, WINDOW, 8, board=board, states=3), rows(2, (12, 20, 31, 55))
+    blank, lessons = (
+        et.new_anomaly_model(3, RATE, WINDOW, 8, board=board, states=3),
+        rows(2, (12, 20, 31, 55)),
+    )
     with built(blank, board) as firmware, emulated_device(blank, board, firmware) as device:
         for window in lessons:
             device.learn(window)
         assert device.read_state() == et.chip_state(model := taught(blank, lessons))
-        assert device.predict(odd := rows(1, (44,))).outputs[0] == next(et.predict(model, odd))[0] > 1
+        assert (
+            device.predict(odd := rows(1, (44,))).outputs[0] == next(et.predict(model, odd))[0] > 1
+        )
         assert device.save() == bool(board.storage)
         linked, stack = read_elf(firmware / ELF), device.stack_peak()
     predicted = predict_sizes(blank, board)

@@ -64,6 +64,7 @@ def command(
     from edgetrain.report.sizes import size_facts, size_fields
     from edgetrain.report.sparse import model_fields
     from edgetrain.report.terminal import print_fields, print_json
+    from firmware_gen.sampling import warn_of_losses
 
     check_outputs(Output("-o", output, MODEL))
     is_count = len(channels) == 1 and channels[0].lstrip("-").isdecimal()
@@ -71,6 +72,7 @@ def command(
         int(channels[0]) if is_count else channels, limits=Limits(flash=flash, ram=ram), **rest
     )
     warn_if_unsaved(model, rest["board"])
+    warn_of_losses(model, rest["board"])
     save_model(model, output)
     sizes = size_facts(model)
     if as_json:

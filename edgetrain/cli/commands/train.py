@@ -93,6 +93,7 @@ def command(
     from edgetrain.report.terminal import print_fields, print_json
     from edgetrain.scoring.folds import make_folds
     from edgetrain.training.supervisor import Oversight
+    from firmware_gen.sampling import warn_of_losses
 
     chosen, test = chosen_options(rest), rest["test"]
     learning = chosen_learning(rest)
@@ -118,6 +119,7 @@ def command(
     with overseen(output, checkpoint, resume) as oversight:
         result = fit(rows.train, oversight=oversight)
         warn_if_unsaved(result.model, board)
+        warn_of_losses(result.model, board)
         origin = {**result.model.origin, "data": rows.fingerprint}
         model = dataclasses.replace(result.model, origin=origin)
         save_model(model, output)
