@@ -142,10 +142,10 @@ static void merge(const et_learner *net, size_t into, size_t from)
         variance.value = rest * variance_of(net, into, n) + share * (variance_of(net, from, n) + rest * codes * codes);
         variance.bits += dither >> (32 - VARIANCE_SHIFT);
         variance.bits = variance.bits < LEAST_VARIANCE_BITS ? 0 : (variance.bits - LEAST_VARIANCE_BITS) >> VARIANCE_SHIFT;
-        variances(net, into)[n] = variance.bits < 255 ? (uint8_t)variance.bits : 255;
-        means(net, into)[n] = mean < 255.0f * 256.0f ? (uint16_t)mean : 255u * 256u;
+        variances(net, into)[n] = (uint8_t)(variance.bits < 255 ? variance.bits : 255);
+        means(net, into)[n] = (uint16_t)(mean < 255.0f * 256.0f ? mean : 255.0f * 256.0f);
     }
-    counts(net)[into] = count < 65535.0f ? (uint16_t)count : 65535u;
+    counts(net)[into] = (uint16_t)(count < 65535.0f ? count : 65535.0f);
 }
 
 /* Merges the two states, of which the window may be one, that lose least by it (Ward's rule).

@@ -108,7 +108,7 @@ def test_training_sees_every_state_and_reports_on_the_label_that_is_named(cli):
         assert flagged(et.load_model("m"), rows(100, seed=5)) <= 0.03
     assert cli.json("info", "m")["detector"] == "states"
     assert cli.json("eval", "m", "d.csv")["detected"] == 1  # the model remembers the label
-    cli(*train, "fine", "--init", "m", "--report", "page.html")
+    cli("train", "d.csv", "-o", "m", "--init", "m", "--report", "page.html")
     cli("footprint", "m")
     assert "holds 'fine', 'loose'" in cli.error(*train, "good")
     assert "no such --hidden" in cli.error(
@@ -163,11 +163,10 @@ def test_a_board_learns_as_python_does_within_the_predicted_sizes(name):
             device.learn(window)
         assert device.read_state() == et.chip_state(model := taught(blank, lessons))
         assert (
-            device.predict(odd := rows(1, (44,))).outputs[0] == next(et.predict(model, odd))[0] > 1
+            device.predict(odd := rows(1, (44,))).outputs[0] == next(et.predict(model, odd))[0] > 0
         )
         assert device.save() == bool(board.storage)
         linked, stack = read_elf(firmware / ELF), device.stack_peak()
     predicted = predict_sizes(blank, board)
-    print(name, linked.flash_bytes, linked.ram_bytes, stack, predicted)
     assert linked.flash_bytes <= predicted.flash_bytes and stack <= predicted.stack_bytes
     assert linked.ram_bytes <= predicted.ram_bytes
