@@ -36,9 +36,10 @@ from firmware_gen.running.verify import Cost
 from tests.random_bodies import conv, pool, random_body_model, scaled, stacked, with_samples_front
 from tests.random_models import random_model
 
-BOARDS = ("arduino-uno", "microbit", "stm32vldiscovery", "mps2-an386", "hifive1")
+BOARDS = ("arduino-uno", "microbit", "mps2-an386")
 # These are fitted to fewer models, starting from the costs of a board that is much like them.
-RELATIVES = {"arduino-mega": "arduino-uno", "pico": "microbit"}
+RELATIVES = dict.fromkeys(("stm32vldiscovery", "hifive1", "pico"), "microbit")
+RELATIVES["arduino-mega"] = "arduino-uno"
 TABLE = Path(speed.__file__).with_name("step_costs.toml")
 # What `verify` counts as conversion. It is measured apart, which helps to tell the steps apart.
 CONVERSIONS = {

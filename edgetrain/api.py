@@ -150,7 +150,16 @@ def train(
         if learning and schema.classes:
             schema = replace(schema, classes=schema.classes + learning.spare)
         extras = sparse.firmware_extras(outline(schema, len(init.spec.layers) if init else layers))
-        if schema.window and schema.classes:
+        if init and init.spec.body:
+            extras = sparse.firmware_extras(
+                replace(
+                    init.spec, precision=options.precision or "int8", learning=None, activations=()
+                )
+            )
+            extras = extras._replace(
+                ram=extras.ram + 4 * max(0, schema.outputs - init.spec.schema.outputs)
+            )
+        elif schema.window and schema.classes:
             extras = sparse.with_decision(extras, schema.channels)
         extras = with_queue(extras, schema, board)
         limits = board_limits(board, limits, with_learning(extras, board) if learning else extras)

@@ -121,6 +121,8 @@ def deployments(
     precision = _precision(options, limits)
     if options.features and not data.schema.window:
         raise OptionError("--features needs recordings; add --window, or leave it out")
+    if init and init.spec.body:
+        raise OptionError("only `train` can go on from convolutions; use that, or train anew")
     if init:
         check_suits(init, data.schema, options)
     copier = None

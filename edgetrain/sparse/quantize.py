@@ -59,11 +59,20 @@ def quantize_observed(
     grids: Mapping[int, Grid],
 ) -> Model[SparseSpec]:
     """`low` is the input that has code 0. `grids` are wanted for ops' outputs, by their places."""
-    spec, chain, arrays = model.spec, model.spec.chain, dict(model.arrays)
-    factor = np.broadcast_to(arrays["input.scale"], chain[0].op.output.size).astype(np.float64)
+    arrays, size = model.arrays, model.spec.front_node.op.output.size
+    factor = np.broadcast_to(arrays["input.scale"], size).astype(np.float64)
     scale = factor / np.where(codes_per_unit > 0, codes_per_unit, np.inf)
-    codings = [Coding(scale, (low.astype(np.float64) - arrays["input.offset"]) * factor)]
-    arrays["input.offset"], arrays["input.scale"] = low, codes_per_unit
+    coding = Coding(scale, (low.astype(np.float64) - arrays["input.offset"]) * factor)
+    scaled = Model(
+        model.spec, {**arrays, "input.offset": low, "input.scale": codes_per_unit}, model.origin
+    )
+    return quantize_after_front(scaled, coding, observed, grids)
+
+
+def quantize_after_front(
+    model: Model[SparseSpec], front: Coding, observed: list[Observed], grids: Mapping[int, Grid]
+) -> Model[SparseSpec]:
+    spec, chain, arrays, codings = model.spec, model.spec.chain, dict(model.arrays), [front]
     for n, node in enumerate(chain[1:], start=1):
         source = sources(chain, n)[0]
         incoming = Coding(*np.hstack([codings[each] for each in sources(chain, n)]))

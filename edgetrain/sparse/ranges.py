@@ -10,8 +10,9 @@ from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.global_mean import GlobalMean
 from edgetrain.ops.op import Observed
 from edgetrain.ops.rescaled import Grid
+from edgetrain.ops.samples import CODES_PER_UNIT, MIDDLE_CODE
 from edgetrain.sparse.inference import Network
-from edgetrain.sparse.quantize import input_range, quantize_observed
+from edgetrain.sparse.quantize import input_range, quantize_after_front, quantize_observed
 
 _ROWS, _BLOCK = 1024, 8
 
@@ -35,8 +36,14 @@ def quantize_by_ranges(
         if isinstance(node.op, GlobalMean):  # what reads it may need one scale for all
             peak[:] = peak.max()
     grids = dict(enumerate(map(Grid.spanning, lows, highs)))
+    if model.spec.front:  # its bytes are the codes already
+        own = Grid(1 / CODES_PER_UNIT, MIDDLE_CODE).coding(len(seen[0].peak))
+        return quantize_after_front(model, own, seen, grids)
     gain, offset = model.arrays["input.scale"].astype(float), model.arrays["input.offset"]
-    low, codes_per_unit = offset + grids[0].span[0] / gain, gain / grids[0].unit
+    low, codes_per_unit = (
+        offset + grids[0].span[0] / np.where(gain, gain, np.inf),
+        gain / grids[0].unit,
+    )
     if columns:
         low, codes_per_unit = input_range(columns, shared=False)
     return quantize_observed(model, seen, low.astype("f4"), codes_per_unit.astype("f4"), grids)

@@ -151,8 +151,6 @@ class Start:
 
 
 def check_suits(model: Model[SparseSpec], data: Schema, options: SparseOptions) -> None:
-    if model.spec.body:
-        raise OptionError("--init cannot go on from convolutions; train anew, or leave it out")
     own = model.spec.schema
     outputs_suit = data.outputs >= own.outputs if data.classes else data.outputs == own.outputs
     copies = HEADS[USUAL_HEADS[data.task]].copies_inputs

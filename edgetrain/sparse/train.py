@@ -30,6 +30,7 @@ from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.scaling import Scaling
 from edgetrain.sparse.start import Start
 from edgetrain.sparse.trainer import Trainer
+from edgetrain.sparse.tuning.train import fine_tune
 from edgetrain.training.jit import Stopwatch
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.supervisor import Oversight, Supervisor
@@ -95,6 +96,8 @@ def train(
     `on_chips` are the forms, best first, in which the network may go on learning on a chip.
     """
     options, limits = (options or SparseOptions()).with_preset(len(data)), limits or Limits()
+    if init and init.spec.body:
+        return fine_tune(data, options, limits, oversight or Oversight(), init, on_chips[-1])
     events = prepare_for_events(data, options, init)
     rivals = contenders(data, options, limits, init, on_chips, events)
     planner, recipe = rivals[0]

@@ -59,6 +59,18 @@ def _overwritten(content, rng):
     return (scramble(content, rng) + content)[: len(content)]
 
 
+def flatbuffer(content, rng):
+    """Mostly a few numbers changed in place, so that the offsets still lead somewhere."""
+    if rng.random() < 0.2:
+        return scramble(content, rng)
+    words = np.frombuffer(content, "<u4").copy()
+    for _ in range(rng.choice([1, 1, 2, 6])):
+        at = rng.randrange(len(words))
+        flipped = int(words[at]) ^ 1 << rng.randrange(32)
+        words[at] = rng.choice([flipped, rng.randrange(12), rng.choice(_ODD_NUMBERS)])
+    return words.tobytes()
+
+
 def container(content, rng):
     """Mostly with a correct checksum, so that the damage gets past it."""
     if rng.random() < 0.3:

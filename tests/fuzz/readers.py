@@ -33,6 +33,7 @@ from edgetrain.errors import EdgetrainError
 from edgetrain.learning.state import chip_state, with_chip_state
 from edgetrain.model.file import load_model, save_model
 from tests.fuzz import damage
+from tests.interop.tflite_files import residual
 
 MEMORY, SECONDS = 3 << 30, 60  # of address space; a first case may have kernels to compile
 TRAIN = "-o out --hidden 4 --epsilon 2 --epochs 1 --batch-size 32"
@@ -52,6 +53,7 @@ MADE_BY = {
 
 # The sound file, how to damage it, and the commands that read it.
 KINDS = {
+    "tflite": ("net.tflite", damage.flatbuffer, ["import {} -o out", "footprint out"]),
     "model": ("sparse", damage.container, [*USE, "eval {} table.csv", "predict {} table.csv"]),
     "window model": ("windowed", damage.container, [*USE, "eval {} takes.zip"]),
     "trainable model": ("trainable", damage.container, [*USE, "eval {} table.csv"]),
@@ -100,6 +102,7 @@ def _lines(header, rows):
 
 
 def write_sound_files():
+    residual().save(Path("net.tflite"))
     rng = np.random.default_rng(0)
     x, y = rng.normal(0, 9, (60, 4)).round(2), np.arange(60) % 3
     rows = [(f"2026-01-{n % 28 + 1:02}", *x[n], "uv"[n % 2], "pqr"[y[n]]) for n in range(60)]
