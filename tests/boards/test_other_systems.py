@@ -35,6 +35,13 @@ serial.Serial.read = lambda port, size: read(port, size) if port.in_waiting else
 from edgetrain.__main__ import main
 main()
 """
+# Wine 8 hangs on the empty message with which joblib wakes its manager.
+AS_WINDOWS_WAKES = """
+from joblib.externals.loky.process_executor import _ThreadWakeup
+_ThreadWakeup.wakeup = lambda pipe: pipe._closed or pipe._writer.send_bytes(b"!")
+from edgetrain.__main__ import main
+main()
+"""
 TRAIN = ("train", "rows.csv", "--hidden", 4, "--method", "dense", "--epochs", 3, "--flash", "2KiB")
 
 
@@ -153,5 +160,7 @@ with open("note"):
 @pytest.mark.heavy
 def test_a_sweep_spawns_its_workers_under_wine(windows):
     grid = ("--flash", "1KiB", "--methods", "dense", "--epochs", 2, "--jobs", 2)
-    trials = json.loads(windows("sweep", "rows.csv", "-o", "out", *grid, "--json"))["trials"]
+    python = ("windows-python", "-c", AS_WINDOWS_WAKES)
+    result = windows("sweep", "rows.csv", "-o", "out", *grid, "--json", python=python)
+    trials = json.loads(result)["trials"]
     assert [trial["flash_bytes"] > 0 for trial in trials] == [True, True]
