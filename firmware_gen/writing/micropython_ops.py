@@ -79,7 +79,7 @@ def _window_features(op: WindowFeatures, arrays: Arrays) -> Step:
 def _spectrum(frame: int, edges: np.ndarray) -> Call:
     quarter = fft.fft_tables(frame, edges)["band.sine"].astype(int)
     half = np.concatenate([quarter[:0:-1], -quarter[:-1]])
-    cosine = np.concatenate([half, -half]) + quarter[-1]
+    cosine = np.concatenate([half, -half]) + 32768
     places = 2 * np.arange(frame // 2).reshape([2] * (frame.bit_length() - 2)).T.ravel()
     ends, weights = edges // fft.EDGE_STEPS, np.zeros(frame // 2 + 1, int)
     weights[ends[0] + 1 : ends[-1] + 1] = fft.rising_weights(edges)

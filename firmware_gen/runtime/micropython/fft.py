@@ -15,7 +15,10 @@ def _load_frame(
         while size >> bits:
             bits += 1
     for n in range(frame):
-        work[n] = ((rows[at + n * stride] - mean) * (32768 - cosine[n]) >> bits + 1) + 32768
+        cos = cosine[n] - 32768
+        if cos < 0:
+            cos += 1  # so that it is halved towards zero
+        work[n] = ((rows[at + n * stride] - mean) * (16384 - (cos >> 1)) >> bits + 1) + 32768
     return bits
 
 
@@ -56,10 +59,14 @@ def _transform(work: ptr16, frame: int, cosine: ptr16):
                         to = d
                         x = ur - vr
                         y = ui - vi
-                    cos = cosine[angle * turns] - 16384
-                    sin = cosine[angle * turns - (frame >> 2) & frame - 1] - 16384
-                    work[to] = (x * cos + y * sin + 32768 >> 16) + 32768
-                    work[to + 1] = (y * cos - x * sin + 32768 >> 16) + 32768
+                    if gap == 2:  # the last stage turns nothing
+                        work[to] = (x + 2 >> 2) + 32768
+                        work[to + 1] = (y + 2 >> 2) + 32768
+                    else:
+                        cos = cosine[angle * turns] - 32768
+                        sin = cosine[angle * turns - (frame >> 2) & frame - 1] - 32768
+                        work[to] = ((x >> 1) * cos + (y >> 1) * sin + 32768 >> 16) + 32768
+                        work[to + 1] = ((y >> 1) * cos - (x >> 1) * sin + 32768 >> 16) + 32768
                 a += 2
                 angle += angle_step
             start += 4 * gap
@@ -70,8 +77,8 @@ def _transform(work: ptr16, frame: int, cosine: ptr16):
             a = (n >> 1 << 2) + (n & 1)
             x = work[a]
             y = work[a + 2]
-            work[a] = x + y + 1 >> 1
-            work[a + 2] = (x - y + 1 >> 1) + 32768
+            work[a] = x + y >> 1
+            work[a + 2] = (x - y >> 1) + 32768
 
 
 @micropython.viper
@@ -94,14 +101,14 @@ def _add_bands(
         risen = 0
         n = ends[slope] + 1
         while n <= ends[slope + 1]:
-            a = places[n & half - 1]
+            a = places[n]
             b = places[half - n]
             dr = work[a] - work[b]
             di = work[a + 1] + work[b + 1] - 65536
-            cos = cosine[n] - 16384
-            sin = cosine[n - (frame >> 2) & frame - 1] - 16384
-            x = work[a] + work[b] - 65536 + (cos * di - sin * dr + 8192 >> 14)
-            y = work[a + 1] - work[b + 1] - (cos * dr + sin * di + 8192 >> 14)
+            cos = cosine[n] - 32768
+            sin = cosine[n - (frame >> 2) & frame - 1] - 32768
+            x = work[a] + work[b] - 65536 + 2 * (cos * di - sin * dr + 32768 >> 16)
+            y = work[a + 1] - work[b + 1] - 2 * (cos * dr + sin * di + 32768 >> 16)
             power = x * x + y * y
             weight = weights[n]
             total += power
