@@ -190,7 +190,8 @@ static SEPARATE void octave_powers(series *s, uint64_t *powers)
 int32_t et_grouped_feature(const et_window *window, uint16_t number, et_feature_group *group)
 {
     const uint_fast8_t kind = number % KINDS_PER_CHANNEL;
-    const uint_fast8_t first = kind >= RAW1 ? kind : kind >= OCTAVE1 ? OCTAVE1 : kind >= BAND1 ? BAND1 : MEAN;
+    const uint_fast8_t shared = kind >= OCTAVE1 ? OCTAVE1 : kind >= BAND1 ? BAND1 : MEAN;
+    const uint_fast8_t first = kind >= RAW1 ? kind : shared;
     const uint16_t start = (uint16_t)(number - kind + first);
     if (group->first == start) {
         return group->features[kind - first];
