@@ -40,11 +40,15 @@ from edgetrain.model.schema import MAX_WIDTH, Schema, Window
 from edgetrain.model.sparse_spec import outline
 from edgetrain.onn.options import OnnOptions, SearchOptions
 from edgetrain.ops.normal_states import MOST_STATES
+from edgetrain.ops.spectrum import usual_spectrum
 from edgetrain.public_rules import a_board, a_dataset, a_model, a_source, some_numbers, some_pairs
 from edgetrain.scoring import evaluate as scoring
 from edgetrain.scoring.events import score_events
 from edgetrain.sparse import thresholds
+from edgetrain.sparse.feature_front import may_take_spectrum
 from edgetrain.sparse.options import SparseOptions
+from edgetrain.sparse.sound.front import takes_mel
+from edgetrain.sparse.sound.rates import as_heard_by, at_affordable_rate
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.runner import Runner
 from edgetrain.training.supervisor import Oversight
@@ -52,6 +56,7 @@ from edgetrain.units import Span
 from firmware_gen.board import Board, load_board
 from firmware_gen.fit import MOST_LAYERS_CHOSEN, board_limits, slot_bytes, with_learning
 from firmware_gen.latency import within_latency
+from firmware_gen.listening import in_real_time, known_processor, queue_bytes, sound_outline
 from firmware_gen.sampling import keeping_up, with_queue
 from firmware_gen.writing import onn, sparse
 
@@ -144,12 +149,21 @@ def train(
         require_same_inputs(init.spec.schema, data.schema)
     if wants_states(data, options, learning, init):
         return train_states(data, options, _room_for_states(data.schema, limits, board), init)
+    is_mel = not init and takes_mel(data.schema, options)
     if board:
         layers = MOST_LAYERS_CHOSEN if options.hidden is None else len(options.hidden) + 1
         schema = data.schema
         if learning and schema.classes:
             schema = replace(schema, classes=schema.classes + learning.spare)
-        extras = sparse.firmware_extras(outline(schema, len(init.spec.layers) if init else layers))
+        plan = outline(schema, len(init.spec.layers) if init else layers)
+        if is_mel:
+            plan = sound_outline(schema, len(options.hidden or ()) + 1)
+        elif init:
+            plan = replace(plan, features=require_sparse(init).features or plan.features)
+        elif schema.window and may_take_spectrum(data, options, board.ram):
+            plan = replace(plan, features=usual_spectrum(max(16, schema.window.length)))
+        extras = sparse.firmware_extras(plan)
+        extras = extras._replace(ram=extras.ram + is_mel * queue_bytes(board))
         if init and init.spec.body:
             extras = sparse.firmware_extras(
                 replace(
@@ -163,6 +177,8 @@ def train(
             extras = sparse.with_decision(extras, schema.channels)
         extras = with_queue(extras, schema, board)
         limits = board_limits(board, limits, with_learning(extras, board) if learning else extras)
+    if is_mel:
+        data = at_affordable_rate(data, limits.ram, known_processor(board))
     if board and learning:
         learning = learning.on_chip_with(floats=board.fpu or options.precision == "float32")
 
@@ -174,6 +190,8 @@ def train(
 
     if board and limits.latency is not None:
         return within_latency(attempt, limits, board)
+    if board and is_mel and data.schema.window:
+        return in_real_time(attempt, data.schema.window, limits, board)
     return (
         keeping_up(attempt, limits, data.schema)
         if board and board.is_microcontroller
@@ -248,6 +266,7 @@ def evaluate(model: Model, data: Dataset | Sequence[Pair]) -> dict[str, Any]:
     if isinstance(model.spec, OnnSpec) == isinstance(data, Dataset):
         raise OptionError("a sparse model is scored on a Dataset, and an ONN on pairs of pictures")
     if isinstance(data, Dataset):
+        data = as_heard_by(model.spec.schema, data)
         require_same_inputs(model.spec.schema, data.schema)
         require_same_outputs(model.spec.schema, data.schema)
         _require_targets(model.spec.schema, data)
@@ -270,6 +289,7 @@ def evaluate_events(
     schema = model.spec.schema
     if not isinstance(data, Dataset):
         return score_events(model, read_stream(data, options or ReadOptions(), schema))
+    data = as_heard_by(schema, data)
     if not data.windows:
         raise OptionError("events are scored on recordings; give their path")
     require_same_inputs(schema, data.schema)
@@ -315,6 +335,7 @@ def predict(model: Model, data: Dataset | np.ndarray) -> Iterator[tuple[Any, lis
     if not isinstance(data, Dataset):
         rows = checked("data", _in_order(data, model.spec.schema), some_numbers)
         data = from_arrays(np.atleast_2d(rows), schema=model.spec.schema)
+    data = as_heard_by(model.spec.schema, data)
     require_same_inputs(model.spec.schema, data.schema)
     return scoring.predict(model, data)
 

@@ -28,7 +28,7 @@ def estimated_milliseconds(model: Model[SparseSpec], board: Board) -> float:
     return 1000 * processor_of(board).seconds(work(exported.spec.chain, exported.arrays))
 
 
-def _measured(model: Model, board: Board) -> Cost | None:
+def measured_cost(model: Model, board: Board) -> Cost | None:
     if not (board.build and board.emulator):
         _log.warning("the latency is only estimated, as %s has no emulator", board.name)
         return None
@@ -47,7 +47,10 @@ def within_latency(
     allowed, processor = 1000 * limits.latency, limits.processor
     for attempt in range(_ATTEMPTS):
         result = train(dataclasses.replace(limits, processor=processor), attempt > 0)
-        estimate, cost = estimated_milliseconds(result.model, board), _measured(result.model, board)
+        estimate, cost = (
+            estimated_milliseconds(result.model, board),
+            measured_cost(result.model, board),
+        )
         speed: dict[str, Any] = {"estimated_milliseconds": estimate}
         taken = (cost and cost.milliseconds) or 0
         if taken * _DATA_MARGIN <= allowed:

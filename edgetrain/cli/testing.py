@@ -15,6 +15,7 @@ from edgetrain.scoring.evaluate import answer_of, evaluate, score_together
 from edgetrain.scoring.events import score_events
 from edgetrain.scoring.folds import Fold
 from edgetrain.scoring.mistakes import mistakes
+from edgetrain.sparse.sound.rates import as_heard_by
 
 _log = logging.getLogger(__name__)
 
@@ -34,8 +35,9 @@ def judge(
     mistakes_path: Path | None,
 ) -> Verdict:
     schema, tested, each = model.spec.schema, [], []
+    test = test and as_heard_by(schema, test)
     for number, fold in enumerate(folds, start=1):
-        tested.append((fit(fold.train), fold.test))
+        tested.append((fit(fold.train), as_heard_by(schema, fold.test)))
         each.append(evaluate(*tested[-1]))
         _log.info("Fold %d: %s.", number, headline(each[-1]))
     score, facts, fields = None, dict[str, Any](), {}

@@ -59,6 +59,9 @@ def summary(result: TrainingResult, test: Any) -> dict[str, Any]:
 
 
 def _latency_fields(figures: dict[str, Any]) -> dict[str, str]:
+    if live := figures.get("real_time"):
+        verdict = "keeps up" if live["keeps_up"] else "does not keep up"
+        return {"Real time": f"{verdict}: {live['load']:.0%} of the processor, {live['method']}"}
     if "estimated_milliseconds" not in figures:
         return {}
     text = f"{figures['estimated_milliseconds']:,.3f} ms estimated"

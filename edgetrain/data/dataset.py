@@ -30,6 +30,7 @@ class Dataset:
     notes: tuple[Note, ...] = ()  # what reading left out, guessed or skipped
     is_shape_inferred: bool = False  # the schema's shape comes from an array's axes alone
     background: tuple[str, ...] | None = None  # the classes that the user says are no event
+    is_rate_open: bool = False  # sound, whose rate the user left to be chosen
 
     def __len__(self) -> int:
         return self.x.rows

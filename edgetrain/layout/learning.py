@@ -12,6 +12,10 @@ from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.normal_states import NormalStates
 
 SLOT_OVERHEAD = 12  # ET_SLOT_OVERHEAD
+MEAN_STATE, MEAN_TABLES = (
+    ("mean.values", "mean.count"),
+    ("mean.centre", "mean.scale", "mean.metric"),
+)
 _STATUS_WORDS = 2  # et_status
 
 
@@ -31,6 +35,8 @@ def _state_parts(spec: SparseSpec) -> Iterator[Buffer]:
     if spec.learning.replay_rows:
         yield Buffer("replay.stored", "uint8", spec.replay_shape[:1], "ram", "replay")
         yield Buffer("replay.rows", "int8", spec.replay_shape, "ram", "replay")
+    for name in MEAN_STATE if spec.learning.by_means else ():
+        yield Buffer(name, *spec.mean_types()[name], "ram", "class means")
     yield Buffer("crc", "uint32", (1,), "ram", "header")
 
 
@@ -38,7 +44,7 @@ def state_layout(spec: SparseSpec) -> MemoryPlan:
     """All that learning changes. docs/learning.md describes the format."""
     placed, end = [], 0
     for part in _state_parts(spec):
-        if part.name.endswith((".bias", ".stored", "crc")):
+        if part.name.endswith((".bias", ".stored", "mean.values", "crc")):
             end += -end % 4
         placed.append(replace(part, offset=end))
         end += part.size
@@ -94,6 +100,8 @@ def learning_chip_plan(spec: SparseSpec) -> MemoryPlan:
         Buffer("factory", "uint32", (size // 4,), "flash", "first state"),
         Buffer("shapes", "uint32", (len(learnt) - 1, 4), "flash", "first state"),
     ]
+    for name in MEAN_TABLES if spec.learning.by_means else ():
+        buffers.append(Buffer(name, *spec.mean_types()[name], "flash", "class means"))
     plan = lay_out(_in_words(each) if each.region == "ram" else each for each in buffers)
     return replace(plan, is_one_arena=True, outputs=tuple(places or [Place("values")]))
 

@@ -8,7 +8,7 @@ import numpy as np
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.statistics import column_statistics
 from edgetrain.errors import OptionError
-from edgetrain.learning import shape
+from edgetrain.learning import class_means, shape
 from edgetrain.learning.options import LearningOptions
 from edgetrain.learning.twin import learnt_inputs, replay_codes
 from edgetrain.memory.limits import Limits
@@ -136,10 +136,31 @@ def _converted(model: Model[SparseSpec], spec: SparseSpec, data: Dataset | None)
         _shrink_to_range(spec, layers, arrays)
     for n, (links, bias) in enumerate(layers, start=spec.frozen):
         arrays |= _layer_arrays(spec, n, links, bias)
+    return _as_stored(spec, arrays)
+
+
+def _as_stored(spec: SparseSpec, arrays: Arrays) -> Arrays:
     return {
         name: arrays.get(name, np.zeros(dimensions)).astype(dtype)
         for name, (dtype, dimensions) in spec.array_types().items()
     }
+
+
+def _by_means(model: Model[SparseSpec], spec: SparseSpec, data: Dataset) -> Arrays:
+    """The trained last layer gives way to one that is made from the classes' means."""
+    assert spec.learning
+    network, last, parts = Network(model), spec.learnt_nodes[0], []
+    gain, _ = model.spec.head_node.op.sum_units(model.spec.head_node.own(model.arrays))
+    for x, y in class_means.sampled(data).chunks():
+        *_, values, sums = network.tensors(x)
+        parts.append((values / last.op.codes_per_unit, y[:, 0].astype(np.intp), sums * gain))
+    values, labels, logits = map(np.concatenate, zip(*parts, strict=True))
+    is_fixed = spec.learning.arithmetic == "fixed"
+    own, weights, bias = class_means.first_head(values, labels, logits, spec.widths[-1], is_fixed)
+    links = last.op.layer.links({"weight": weights.ravel()})
+    return _as_stored(
+        spec, {**model.arrays, **own, **_layer_arrays(spec, spec.frozen, links, bias)}
+    )
 
 
 def make_trainable(
@@ -160,7 +181,9 @@ def make_trainable(
                 "or change it with 'edgetrain train --init'"
             )
         return model
-    spec = shape.learning_shape(plain, options)
+    spec = shape.learning_shape(plain, options, has_data=bool(data))
+    if data and spec.learning and spec.learning.by_means:
+        return Model(spec, _by_means(model, spec, data), model.origin)
     if options.replay is None:
         spec = shape.with_replay_that_fits(spec, limits)
         if not spec.replay_shape[1] and spec.head_node.op.replay_rows:

@@ -11,9 +11,9 @@ from edgetrain.layout.learning import learning_chip_plan
 from edgetrain.learning.options import LearningOptions
 from edgetrain.memory.limits import Limits, Usage, largest
 from edgetrain.model.heads import HEADS, USUAL_HEADS
-from edgetrain.model.learning_spec import RATE_ONE, Learning
+from edgetrain.model.learning_spec import MOST_MEAN_INPUTS, RATE_ONE, Learning
 from edgetrain.model.model import Spec
-from edgetrain.model.schema import MAX_CLASSES
+from edgetrain.model.schema import MAX_CLASSES, Schema
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.weights import Layer
 
@@ -24,7 +24,8 @@ _RATE_LIMITS = {"untrained": (0.03, 0.8), "all": (0.006, 0.25), "last": (0.02, 0
 
 
 def _usual_replay_rows(spec: SparseSpec) -> int:
-    return HEADS[USUAL_HEADS[spec.schema.task]].replay_rows
+    by_means = spec.learning and spec.learning.by_means
+    return 0 if by_means else HEADS[USUAL_HEADS[spec.schema.task]].replay_rows
 
 
 def _check_suits(spec: SparseSpec, options: LearningOptions) -> None:
@@ -55,7 +56,15 @@ def require_learnable(spec: Spec) -> SparseSpec:
     return spec
 
 
-def learning_shape(spec: SparseSpec, options: LearningOptions) -> SparseSpec:
+def asks_for_means(schema: Schema, options: LearningOptions) -> bool:
+    """New classes of recordings do, unless the options tune the steps of gradient descent."""
+    is_free = options.replay is None and options.chip_rate is None
+    return bool(options.spare and options.trainable == "last" and schema.window) and is_free
+
+
+def learning_shape(
+    spec: SparseSpec, options: LearningOptions, has_data: bool = False
+) -> SparseSpec:
     """With only the replay rows that were asked for, and no rates yet."""
     _check_suits(spec, options)
     arithmetic = options.arithmetic or ("fixed" if spec.precision == "int8" else "float")
@@ -63,6 +72,8 @@ def learning_shape(spec: SparseSpec, options: LearningOptions) -> SparseSpec:
     is_partly_frozen = frozen or spec.body or spec.front
     *hidden, head = spec.layers
     spare = len(options.spare)
+    can_keep_means = has_data and bool(frozen or spec.body) and head.inputs <= MOST_MEAN_INPUTS
+    by_means = can_keep_means and spec.head != "sigmoid" and asks_for_means(spec.schema, options)
     # A layer that learns alone needs every link.
     weights = head.pairs if is_partly_frozen else head.weights
     layers = [*hidden, Layer(head.inputs, head.outputs + spare, weights + spare * head.inputs)]
@@ -75,7 +86,7 @@ def learning_shape(spec: SparseSpec, options: LearningOptions) -> SparseSpec:
         layers=tuple(layers),
         head="logits" if spec.schema.classes and spec.head == "linear" else spec.head,
         precision=spec.precision if is_partly_frozen else "float32",
-        learning=Learning(frozen, arithmetic, replay_rows=options.replay or 0),
+        learning=Learning(frozen, arithmetic, replay_rows=options.replay or 0, by_means=by_means),
     )
 
 

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from edgetrain.errors import ModelError
-from edgetrain.layout.learning import state_bytes, state_layout
+from edgetrain.layout.learning import MEAN_TABLES, state_bytes, state_layout
 from edgetrain.model.chain import Node
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
@@ -41,6 +41,7 @@ def state_identity(model: Model) -> int:
         for part in state_layout(spec).buffers:
             arrays.pop(part.name, None)
         crc = zlib.crc32(bytes([spec.states.count]), crc)
+    arrays |= {name: model.arrays[name] for name in MEAN_TABLES if spec.learning.by_means}
     for name in sorted(arrays):
         crc = zlib.crc32(arrays[name].tobytes(), crc)
     return crc

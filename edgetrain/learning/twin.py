@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from edgetrain.errors import DataError
 from edgetrain.learning.arithmetic import Fixed, Floats, fixed_softmax_errors
+from edgetrain.learning.class_means import moved, on_chip, row_of
 from edgetrain.learning.normal_states import StatesLearner
 from edgetrain.learning.state import (
     chip_state,
@@ -87,7 +88,8 @@ class Twin:
             return self.learn_codes(self._network.scaled(x)[0])
         with np.errstate(all="ignore"):  # what overflows is refused
             inputs = self._numbers.from_float(learnt_inputs(self._network, x)[0])
-            result, residual = self._descend(inputs, label, targets)
+            learn = self._move_mean if self._learning.by_means else self._descend
+            result, residual = learn(inputs, label, targets)
         if result < 0:
             return LessonResult(result)
         if self._head.copies_inputs:
@@ -183,6 +185,20 @@ class Twin:
             rate, size = (rate + 3) // 4, 2 * size
         self._backward(levels, errors, rate, self._draw() & 0xFFFF)
         return result, float(residual)
+
+    def _move_mean(self, inputs: np.ndarray, label: int, _: np.ndarray) -> tuple[int, float]:
+        """As `_descend`."""
+        values, views, n = self._numbers.to_float(inputs), self._views, self._spec.frozen
+        if not (np.abs(values) < 127).all():
+            return ERROR_RANGE, 0
+        sums = self._numbers.to_float(self._forward(inputs)[-1])
+        outputs = self._network.outputs(sums[None])[0]
+        mean, count = moved(views["mean.values"][label], int(views["mean.count"][label]), values)
+        views["mean.values"][label], views["mean.count"][label] = mean, count
+        row = on_chip(*row_of(self._model.arrays, mean, count), isinstance(self._numbers, Fixed))
+        views[f"layer{n}.weight"].reshape(len(sums), -1)[label] = row[0]
+        views[f"layer{n}.bias"][label] = row[1]
+        return int(sums.argmax()), max(float(outputs[label]), 1e-30)
 
     def _backward(self, levels: list[np.ndarray], sums: np.ndarray, rate: int, dither: int) -> None:
         numbers = self._numbers

@@ -10,7 +10,7 @@ from edgetrain.errors import LimitError, OptionError
 from edgetrain.memory.speed import Processor, Work
 
 _SIZES = ("budget", "flash", "ram")
-_TIME_PLANNED = 0.93  # of the latency; the rest is for what estimates miss
+TIME_PLANNED = 0.93  # of the latency; the rest is for what estimates miss
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Limits:
             return exceeded
         if not self.processor:
             raise OptionError("--latency is a time on some board; name one with --board")
-        if (needed := self.processor.seconds(usage.work) / _TIME_PLANNED) > self.latency:
+        if (needed := self.processor.seconds(usage.work) / TIME_PLANNED) > self.latency:
             flag = f"--latency {math.ceil(needed * 1e6) / 1000:.3f}ms"
             exceeded.append((f"the latency limit of {self.latency * 1000:g} ms", flag))
         return exceeded

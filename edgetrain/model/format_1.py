@@ -33,6 +33,8 @@ def as_format_1(spec: Spec) -> Any | None:
         if spec.features.frame or spec.features.bands:
             return None
         fields["features"] = {"merge": spec.features.merge}
+    if isinstance(spec, SparseSpec) and spec.learning and fields["learning"].pop("by_means"):
+        return None
     # Each value as it is encoded by itself: sorting the keys of a dict would change the order.
     kept = msgspec.json.encode({name: fields[name] for name in known})
     return msgspec.Raw(kept)

@@ -8,6 +8,8 @@ RATE_ONE = 2**18
 CODE_ONE = 64  # how many codes of a frozen int8 layer the first learnt one takes for 1
 REPLAY_ONE = 16  # a replay row holds int8
 MOST_REPLAY_ROWS = 255
+MEAN_MEMORY = 64  # samples; from then on a class's mean slowly forgets the oldest
+MOST_MEAN_INPUTS = 128  # the metric's table grows with their square
 
 
 class Learning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -20,6 +22,7 @@ class Learning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     stage: int = 1  # steps from one fall to the next
     rewire_every: int = 0  # steps from one rewiring of a neuron to its next; 0 for never
     replay_rows: int = 0  # per class
+    by_means: bool = False  # the last layer follows each class's mean, and takes no steps
 
     def __post_init__(self) -> None:
         if not (

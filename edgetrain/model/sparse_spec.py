@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from edgetrain.model.chain import Chain, Node, check_joins
 from edgetrain.model.heads import HEADS, USUAL_HEADS, HeadName
-from edgetrain.model.learning_spec import CODE_ONE, Learning
+from edgetrain.model.learning_spec import CODE_ONE, MOST_MEAN_INPUTS, Learning
 from edgetrain.model.schema import Schema
 from edgetrain.model.stored_ops import BodyOp, FrontOp
 from edgetrain.ops.activations import RELU, Activation
@@ -102,6 +102,12 @@ class SparseSpec(
 
     def _can_learn(self, learning: Learning) -> bool:
         if not self.could_learn or (learning.replay_rows and not HEADS[self.head].replay_rows):
+            return False
+        if learning.by_means and (
+            not (self.schema.classes and self.layers[-1].is_dense and not learning.replay_rows)
+            or not (learning.frozen or self.body)
+            or self.widths[-2] > MOST_MEAN_INPUTS
+        ):
             return False
         if learning.frozen or self.body or self.front:
             return learning.frozen == len(self.layers) - 1 and not HEADS[self.head].copies_inputs
@@ -223,8 +229,21 @@ class SparseSpec(
             return f"{name} at {band_hertz(band, bands, window.rate / self.features.merge):.4g} Hz"
         return f"{name} spectrum{band + 1}"
 
+    def mean_types(self) -> ArrayTypes:
+        """What learning by class means keeps: first in the chip's state, then in its flash."""
+        if not (self.learning and self.learning.by_means):
+            return {}
+        width, classes = self.widths[-2:]
+        return {
+            "mean.values": ("float32", (classes, width)),
+            "mean.count": ("uint8", (classes,)),
+            "mean.centre": ("float32", (width,)),
+            "mean.scale": ("float32", (2,)),
+            "mean.metric": ("int16", (width * (width + 1) // 2,)),
+        }
+
     def array_types(self) -> ArrayTypes:
-        types: ArrayTypes = {}
+        types = self.mean_types()
         for node in self.chain:
             types |= node.named(node.op.array_types())
         if self.learning:

@@ -15,7 +15,7 @@ EDGE_STEPS = 16  # of a band's edge, from one bin of the transform to the next
 DOUBLING = 256  # what twice the power adds to a level
 LEVEL_OF_ONE = 4 * DOUBLING  # of a sine wave that has the amplitude 1, in the middle of a band
 RUNTIME = ("et_complex.h", "et_fft.h", "et_fft.c")
-FFT_CODE = Extras(flash=4096, stack=96)
+FFT_CODE = Extras(flash=4608, stack=128)
 
 _ONE = 1 << 15
 

@@ -15,7 +15,7 @@ from edgetrain.ops.samples import Frames
 
 CODES_PER_DOUBLING = 6  # of the power, so a code is half a decibel
 SILENT_CODE = 44  # the lowest; a sine wave at full scale has about 250
-MEL_CODE = Extras(flash=fft.FFT_CODE.flash + 2048, stack=fft.FFT_CODE.stack + 48)
+MEL_CODE = Extras(flash=fft.FFT_CODE.flash + 1792, stack=fft.FFT_CODE.stack + 64)
 
 _STEP_SECONDS, _LOWEST_HERTZ, _HIGHEST_SHARE = 0.025, 60, 0.95
 

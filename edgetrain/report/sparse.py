@@ -27,9 +27,11 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
         fields["Body"] = "; ".join(op.describe() for op in spec.body)
     if (learning := spec.learning) and not spec.states:
         arithmetic = "fixed point" if learning.arithmetic == "fixed" else "floats"
+        how = f"with {learning.replay_rows} replay rows a class"
+        how = "from each class's mean" if learning.by_means else how
         fields["Learns"] = (
             f"{'every layer' if spec.learns_all else 'its last layer'} in {arithmetic}, "
-            f"with {learning.replay_rows} replay rows a class; "
+            f"{how}; "
             f"{model.arrays['learning.steps'][0]:,} lessons so far"
         )
     if window := spec.schema.window:

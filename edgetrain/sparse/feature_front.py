@@ -14,9 +14,11 @@ from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops import features, spectrum
 from edgetrain.ops.feature_names import KINDS_PER_CHANNEL, Features, feature_numbers
 from edgetrain.ops.op import Arrays, Precision
+from edgetrain.sparse.options import SparseOptions
 
 _SAMPLE_HEADROOM = 4  # times the range that training saw
 _LEAST_STORED = 16  # samples of a window, after merging
+_LEAST_SPECTRUM, _LEAST_SPECTRUM_RAM = 64, 4096  # samples and bytes, for `auto` to try one
 _ARRAYS = ("channel.offset", "channel.scale", "input.column")
 
 
@@ -43,6 +45,16 @@ def usual_groups(data: Dataset) -> tuple[str, ...]:
     # The shape of a window says something only if each is a whole take, and so lines up.
     first = data.groups.read(0, 100) if data.groups else np.zeros(0)
     return ("stats", "bands", "octaves", *["raw"] * (2 * len(np.unique(first)) > len(first)))
+
+
+def may_take_spectrum(data: Dataset, options: SparseOptions, ram: int | None) -> bool:
+    """If it is asked for, or `auto` will try it: on long windows that are not whole takes."""
+    length = data.schema.window.length if data.schema.window else 0
+    if options.features or data.schema.is_sound:
+        return "spectrum" in (options.features or ("spectrum",)) and length >= _LEAST_STORED
+    is_open = options.method == "auto" and options.body != "conv" and data.schema.task != "anomaly"
+    has_room = ram is None or ram > _LEAST_SPECTRUM_RAM
+    return is_open and has_room and length >= _LEAST_SPECTRUM and "raw" not in usual_groups(data)
 
 
 def choices(

@@ -23,7 +23,7 @@ from edgetrain.sparse.deployment import Deployment
 from edgetrain.sparse.events.preparation import prepare_for_events
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.planning.auto import OutOfTime
-from edgetrain.sparse.planning.choice import Trials, contenders, is_worth_searching
+from edgetrain.sparse.planning.choice import Trials, contenders, is_worth_searching, planner_of
 from edgetrain.sparse.planning.planner import OnChip
 from edgetrain.sparse.quantize import quantize
 from edgetrain.sparse.recipe import Recipe
@@ -119,7 +119,7 @@ def train(
             recipe = supervisor.remember(
                 "search", lambda: msgspec.to_builtins(trials.choose(rivals)), Recipe
             )
-        planner = rivals[-1 if recipe.spec.body else 0].planner
+        planner = planner_of(recipe, rivals)
         deployment, on_chip = planner.deployment, planner.on_chip
         if on_chip:  # a network with nothing to freeze stays in floats
             precision = on_chip(deployment.spec(recipe.spec)).precision

@@ -75,6 +75,8 @@ def export_arduino(model: Model, path: str | Path, name: str = "model") -> list[
     files["library.properties"] = render("library.properties", **values)
     sketch = "windows" if values.get("queue_length") else family_of(model).TEMPLATE
     files["examples/Predict/Predict.ino"] = render(f"{sketch}.ino", **values)
+    if values.get("takes_sound"):
+        files["examples/Microphone/Microphone.ino"] = render("microphone.ino", **values)
     if values.get("learning"):
         files["examples/Learn/Learn.ino"] = render("learning.ino", **values)
     content = io.BytesIO()

@@ -11,7 +11,9 @@ from edgetrain.model.sparse_spec import SparseSpec
 
 def runtime(spec: SparseSpec) -> list[str]:
     """What saving needs. The learnt layers name the learner's own files."""
-    return ["et_storage.h", "et_storage.c"] if spec.learning else []
+    if not spec.learning:
+        return []
+    return ["et_storage.h", "et_storage.c", *["et_means.h", "et_means.c"] * spec.learning.by_means]
 
 
 def _offsets(spec: SparseSpec) -> dict[str, int]:
@@ -30,7 +32,8 @@ def tables(model: Model[SparseSpec]) -> dict[str, np.ndarray]:
         (layer.inputs, layer.outputs, layer.weights, offsets[f"layer{n}.bias"])
         for n, layer in list(enumerate(spec.layers))[spec.frozen :]
     ]
-    return {"factory": factory, "shapes": np.array(shapes, np.uint32)}
+    means = {name: model.arrays[name] for name in spec.mean_types()}
+    return means | {"factory": factory, "shapes": np.array(shapes, np.uint32)}
 
 
 def template_values(model: Model[SparseSpec]) -> dict[str, object]:
@@ -47,6 +50,7 @@ def template_values(model: Model[SparseSpec]) -> dict[str, object]:
     return {
         "learning": learning,
         "learner": learner | {name: getattr(learning, name) for name in settings},
+        "offsets": _offsets(spec),
         "state_bytes": state_bytes(spec),
         "identity": state_identity(model),
     }

@@ -1,5 +1,6 @@
 """From sounds of any length to windows: a clip gives one, and a long recording many."""
 
+import dataclasses
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -166,4 +167,5 @@ def sound_windows(
             f"{window.rate:g} Hz; --window {window.length} --hop {window.hop}.",
         )
     each = as_samples(takes.as_dataset(schema.per_sample), schema, samples, np.array(edges))
-    return as_windows(each, np.array(edges), schema, np.concatenate(starts))
+    data = as_windows(each, np.array(edges), schema, np.concatenate(starts))
+    return dataclasses.replace(data, is_rate_open=not (model or request.options.rate))

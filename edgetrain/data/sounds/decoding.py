@@ -19,10 +19,9 @@ LOWEST_RATE, HIGHEST_RATE = 1000, 768_000
 
 _LONGEST_MINUTES, _MOST_FRAMES = 45, 1 << 27
 _FULL_SCALE = 32768
-_BLOCK = 1 << 18
+_BLOCK, _LONGEST_PAGE = 1 << 18, 1 << 17
 # libsndfile reads what there is of a cut-off file, and says so only in its log.
 _SHORT_CHUNK = re.compile(r"^data : (\d+) \(should be (\d+)\)", re.M)
-_UNENDED = "lacks an end-of-stream bit"
 _UNKNOWN_SIZE = 0x7FFF0000  # and above: what a program that writes to a pipe puts in the header
 _DAMAGE = (RuntimeError, OSError, EOFError, zlib.error, zipfile.BadZipFile)
 
@@ -42,15 +41,27 @@ def _opened(file: File) -> Iterator[Any]:
         raise DataError(f"{file} is cut off, or no WAV, FLAC or Ogg; save it again") from error
 
 
-def _is_cut_off(log: str) -> bool:
-    chunk = _SHORT_CHUNK.search(log)
-    return _UNENDED in log or bool(chunk and int(chunk[2]) + 1 < int(chunk[1]) < _UNKNOWN_SIZE)
+def _has_last_page(file: File) -> bool:
+    """An Ogg page has 27 bytes of header and then the sizes of its parts. The last is flagged."""
+    with file.open() as stream:
+        stream.seek(max(0, file.size - _LONGEST_PAGE))
+        page = b"".join(stream.read().rpartition(b"OggS\0")[1:])
+    if len(page) < 27 or not page[5] & 4:
+        return False
+    return len(page) >= 27 + page[26] + sum(page[27 : 27 + page[26]])
+
+
+def _is_cut_off(file: File, sound: Any) -> bool:
+    if sound.format == "OGG":
+        return not _has_last_page(file)
+    chunk = _SHORT_CHUNK.search(sound.extra_info)
+    return bool(chunk and int(chunk[2]) + 1 < int(chunk[1]) < _UNKNOWN_SIZE)
 
 
 def survey(file: File) -> tuple[int, int]:
     """Its samples and their rate, from its header."""
     with _opened(file) as sound:
-        if _is_cut_off(sound.extra_info):
+        if _is_cut_off(file, sound):
             raise DataError(f"{file} is cut off; copy it again")
         if not sound.frames:
             raise DataError(f"{file} is empty; record it again")

@@ -13,12 +13,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
-from edgetrain.errors import LimitError, OptionError
+from edgetrain.errors import DataError, LimitError, OptionError
 from edgetrain.memory.limits import Limits
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.sparse.deployment import body_deployments, deployments
 from edgetrain.sparse.events.preparation import Preparation
+from edgetrain.sparse.feature_front import may_take_spectrum
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.planning.auto import OutOfTime, Search
 from edgetrain.sparse.planning.body_planner import BodyPlanner
@@ -56,7 +57,7 @@ def _first_that_fits(planners: Iterable[Planner]) -> Contender | None:
     return None
 
 
-def _leaves_body_open(options: SparseOptions, rows: int) -> bool:
+def leaves_body_open(options: SparseOptions, rows: int) -> bool:
     """Options that describe a plain network ask for one."""
     names = ("hidden", "weights", "epsilon", "features", "preset", "dropout")
     is_free = options.method == "auto" and all(getattr(options, name) is None for name in names)
@@ -71,7 +72,8 @@ def contenders(
     on_chips: Sequence[OnChip | None],
     events: Preparation | None = None,
 ) -> list[Contender]:
-    """Without a body, with one, or both in that order. What cannot fit is refused."""
+    """On the usual inputs, on a spectrum, with a body: some of those, in that order. What
+    cannot fit is refused."""
     # What learns on a chip needs RAM that a window might otherwise take.
     shared = with_fields(limits, ram=limits.ram and limits.ram // (1 + any(on_chips)))
 
@@ -96,14 +98,27 @@ def contenders(
                 "quantities to learn; give --shape or --window, or leave it out"
             )
         return [bodied]
-    found = (with_fields(d, **added) for d in deployments(rows, options, shared, init))
-    plain = _first_that_fits(Planner(d, options, limits, c) for d in found for c in on_chips)
-    assert plain
-    if options.body != "none" and not init and _leaves_body_open(options, len(data)):
+
+    def without_body(asked: SparseOptions) -> Contender | None:
+        found = (with_fields(d, **added) for d in deployments(rows, asked, shared, init))
+        return _first_that_fits(Planner(d, options, limits, c) for d in found for c in on_chips)
+
+    rivals = [without_body(options)]
+    if not init and leaves_body_open(options, len(data)):
+        if not data.schema.is_sound and may_take_spectrum(data, options, limits.ram):
+            with suppress(DataError, LimitError, OptionError):
+                rivals.append(without_body(replace(options, features=("stats", "spectrum"))))
         with suppress(LimitError, OptionError):
-            if bodied := with_body():
-                return [plain, bodied]
-    return [plain]
+            rivals.append(with_body() if options.body != "none" else None)
+    return [rival for rival in rivals if rival]
+
+
+def planner_of(recipe: Recipe, rivals: list[Contender]) -> Planner:
+    """The rival that it came from."""
+    if recipe.spec.body:
+        return rivals[-1].planner
+    inputs = recipe.spec.schema.inputs
+    return next(planner for planner, _ in rivals if planner.data.schema.inputs == inputs)
 
 
 class Trials:
@@ -154,6 +169,11 @@ class Trials:
             return self._best_body(planner, must_judge=False).best
         judge = partial(self._judge, self._folds(planner))
         with suppress(OutOfTime):
+            for other, usual in rivals[1:]:
+                if not isinstance(other, BodyPlanner) and judge(default).sum() > _GOOD_ENOUGH:
+                    own = partial(self._judge, self._folds(other))
+                    if own(usual).sum() < judge(default).sum():
+                        planner, default, judge = other, usual, own
             if isinstance(last, BodyPlanner) and (plain := judge(default).sum()) > _GOOD_ENOUGH:
                 search = self._best_body(last, must_judge=True)
                 # Both sides would gain from here: one from its search, the other from a full run.

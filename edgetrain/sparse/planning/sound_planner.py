@@ -3,18 +3,26 @@
 from typing import Any
 
 from edgetrain.model.sparse_spec import SparseSpec
-from edgetrain.sparse.body.designs import Design
 from edgetrain.sparse.planning.body_planner import BodyPlanner
 from edgetrain.sparse.recipe import Recipe
 
 _MOST_EPOCHS, _CLIPS_SEEN = 200, 800_000
+_ENOUGH_WEIGHTS = 3000
 
 
 class SoundPlanner(BodyPlanner):
-    @property
-    def designs(self) -> tuple[Design, ...]:
-        """Short trials say little of long, strongly augmented runs, so the likeliest is taken."""
-        return super().designs[:1]
+    def candidates(self) -> list[Recipe]:
+        """Short trials say little of long, strongly augmented runs, so there is one: the first
+        design that has room to be wide enough, or else the one with most weights."""
+        recipes: list[Recipe] = []
+        for design in self.designs:
+            if recipes and design.is_sparse:
+                break
+            if self.fits(recipe := self.recipe_of(self.largest_spec(design))):
+                if recipe.spec.weights >= _ENOUGH_WEIGHTS:
+                    return [recipe]
+                recipes.append(recipe)
+        return [max(recipes or super().candidates(), key=lambda recipe: recipe.spec.weights)]
 
     @property
     def natural_size(self) -> int:

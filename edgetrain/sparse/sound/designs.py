@@ -16,6 +16,16 @@ def _separable(stack: Stack, width: float) -> None:
     stack.mean()
 
 
+def _shallow(stack: Stack, width: float) -> None:
+    """For the smallest chips, where the layers of a deep network would each be a few wide."""
+    stack.conv(width, 2, stride=2)
+    while stack.side > 32:
+        stack.separable(width, 5, stride=2)
+    stack.separable(1.4 * width, 5, stride=1 + (stack.side > 8))
+    stack.separable(2 * width, 7)
+    stack.mean()
+
+
 def _sparse(stack: Stack, width: float) -> None:
     stack.conv(width, 3, fan_in=max(12, 1.5 * width))
     while stack.side > 64:
@@ -25,4 +35,4 @@ def _sparse(stack: Stack, width: float) -> None:
     stack.mean()
 
 
-SOUND_DESIGNS = (Design("separable", _separable), Design("sparse", _sparse, True))
+SOUND_DESIGNS = (Design("separable", _separable), Design("shallow", _shallow), Design("sparse", _sparse, True))

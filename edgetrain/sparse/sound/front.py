@@ -81,12 +81,12 @@ def _noise(source: str, op: Mel, arrays: Arrays, rate: int) -> bytes:
 def with_clipped_copies(front: MapFront, data: Dataset, seed: int) -> Dataset:
     """The frames of each window, and those of it through a microphone so loud that it clips, which
     no change to the frames can stand for."""
-    rng = np.random.default_rng(seed)
+    rng, (low, high) = np.random.default_rng(seed), np.log(_OVERDRIVE)
 
     def overdriven(windows: np.ndarray) -> np.ndarray:
         centred = windows - windows.mean(axis=1, keepdims=True)
         peaks = np.abs(centred).max(axis=1, keepdims=True)
-        gains = 32768 * np.exp(rng.uniform(*np.log(_OVERDRIVE), peaks.shape)) / (peaks + 1)
+        gains = 32768 * np.exp(rng.uniform(low, high, peaks.shape)) / (peaks + 1)
         assert front.op
         return front.op.codes(front.arrays, centred * np.minimum(gains, _MOST_GAIN))
 

@@ -1,0 +1,173 @@
+"""Folders of sounds, as people record them."""
+
+import logging
+import pickle
+import shutil
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pytest
+import soundfile
+
+from edgetrain.data.class_folders import Labelled
+from edgetrain.data.options import ReadOptions
+from edgetrain.data.sounds.speakers import speakers_of
+from edgetrain.data.sounds.takes import at_rate
+from edgetrain.data.sources import read_data
+from edgetrain.data.split import split
+from edgetrain.errors import DataError, OptionError
+from edgetrain.model.schema import Schema, Window
+from tests.sounds import sweep, write_sounds
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_sounds(tmp_path / "sounds", count=6)
+
+
+def tone(rate, seconds=0.5):
+    return 0.25 * np.sin(2 * np.pi * 440 * np.arange(round(rate * seconds)) / rate)
+
+
+@pytest.mark.parametrize(
+    ("name", "subtype", "rate", "channels", "tolerance"),
+    [
+        ("a.wav", "PCM_16", 8000, 1, 1),
+        ("a.WAV", "PCM_24", 44100, 2, 30),
+        ("a.wav", "PCM_U8", 8000, 1, 260),
+        ("a.wav", "FLOAT", 48000, 4, 30),
+        ("a.flac", "PCM_16", 11025, 2, 30),
+        ("a.ogg", "VORBIS", 22050, 1, 600),
+    ],
+)
+def test_any_format_gives_the_same_samples(folder, name, subtype, rate, channels, tolerance):
+    schema = read_data(folder).train.schema
+    assert (schema.window, schema.is_sound) == (Window(4000, 800, 8000), True)
+    soundfile.write(folder / name, np.tile(tone(rate)[:, None], channels), rate, subtype)
+    data = read_data(folder / name, schema=schema, targets=False).train
+    assert np.abs(data.x.read(0, 9) - 32768 * tone(8000))[0, 50:-50].max() <= tolerance
+    assert any(note.kind == "resampled" for note in data.notes) == (rate != 8000)
+
+
+def test_a_zip_with_a_test_part(tmp_path):
+    for part, count in (("training", 5), ("testing", 2)):
+        write_sounds(tmp_path / "all" / part, count=count)
+    data = read_data(shutil.make_archive(tmp_path / "all", "zip", tmp_path / "all"))
+    assert (len(data.train), len(data.test), data.test.schema.classes) == (10, 4, ("down", "up"))
+    assert str(data.test.place(0)).endswith("testing/down/0.wav")
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(data.test)).x.read(0, 4), data.test.x.read(0, 4)
+    )
+
+
+def test_clips_of_any_length(folder):
+    schema, burst = (
+        read_data(folder).train.schema,
+        np.r_[np.zeros(3500), tone(8000, 0.2), np.zeros(2800)],
+    )
+    for sound, windows, first in (
+        (tone(8000, 0.2), 1, 1200),
+        (burst, 1, 1200),
+        (tone(8000, 2), 16, 0),
+    ):
+        soundfile.write(folder / "a.wav", sound + 0.01, 8000)
+        x = read_data(folder / "a.wav", schema=schema, targets=False).train.x.read(0, 99)
+        assert len(x) == windows
+        assert np.flatnonzero(np.abs(x[0] - 328) > 500)[0] == pytest.approx(first, abs=60)
+
+
+def test_one_long_recording_for_each_class_can_be_split(tmp_path):
+    for word in ("up", "down"):
+        (tmp_path / word).mkdir()
+        soundfile.write(
+            tmp_path / word / "a.wav", sweep(word, np.random.default_rng(0), 8000, 30), 8000
+        )
+    train, test = split(read_data(tmp_path).train, 0.25, 0)
+    assert train.class_counts().all() and test.class_counts().all()
+
+
+def _cut(path):
+    path.write_bytes(path.read_bytes()[:-1500])
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "cause"),
+    [
+        ("bad.wav", lambda path: path.write_bytes(b""), "is empty"),
+        ("bad.wav", lambda path: soundfile.write(path, np.zeros(0), 8000), "is empty"),
+        ("bad.wav", lambda path: path.write_text("not sound at all"), "no WAV"),
+        ("bad.wav", lambda path: soundfile.write(path, np.full(4000, 0.1), 8000), "is silent"),
+        (
+            "bad.wav",
+            lambda path: soundfile.write(path, np.full(9, np.nan), 8000, "FLOAT"),
+            "damaged",
+        ),
+        *((f"bad.{suffix}", _cut, "is cut off") for suffix in ("wav", "flac", "ogg")),
+    ],
+)
+def test_a_bad_file_is_named_or_skipped(folder, name, spoil, cause, caplog):
+    soundfile.write(
+        path := folder / "up" / name, np.random.default_rng(0).normal(0, 0.1, 40000), 8000
+    )
+    spoil(path)
+    with pytest.raises(DataError, match=f"up/{name} .*{cause}.*--missing drop"):
+        read_data(folder)
+    with caplog.at_level(logging.WARNING):
+        assert len(read_data(folder, ReadOptions(missing="drop")).train) == 12
+    assert name in caplog.text
+
+
+def test_a_class_of_silence_may_be_silent_and_a_piped_wav_is_whole(folder):
+    (folder / "_silence_").mkdir()
+    soundfile.write(folder / "_silence_/0.wav", np.zeros(4000), 8000)
+    content = (folder / "up/0.wav").read_bytes()
+    (folder / "up/0.wav").write_bytes(content[:40] + b"\xff" * 4 + content[44:])
+    assert len(read_data(folder).train) == 13
+
+
+@pytest.mark.parametrize(
+    ("pattern", "speakers"),
+    [
+        ("{word}/0a{n}f_nohash_{take}.wav", 3),
+        ("{word}/{word}_{name}_{take}.wav", 3),
+        ("{word}/{name}/{take}.wav", 3),
+        ("{word}/Speaker{n} take {take}.wav", 3),
+        ("{word}/recording ({n}{take}).wav", 0),
+        ("{word}/{word}.{name}{word}{take}.wav", 0),
+    ],
+)
+def test_speakers_are_found_where_names_make_them_plain(pattern, speakers):
+    sounds = [
+        Labelled(None, word, PurePosixPath(pattern.format(word=word, n=n, name=name, take=take)))
+        for n, name in enumerate(("anna", "bo", "cy"))
+        for word in ("yes", "no")
+        for take in range(2)
+    ]
+    found = speakers_of(sounds)
+    assert len({*found} - {""}) == speakers and found == [n for n in found[::4] for _ in range(4)]
+
+
+def test_a_split_keeps_speakers_whole_and_few_are_warned_of(folder):
+    for path in list(folder.glob("*/*.wav")):
+        path.rename(path.with_stem(f"speaker{int(path.stem) // 2}_{path.stem}"))
+    data = read_data(folder).train
+    assert any(note.kind == "few-speakers" and "only 3" in note.message for note in data.notes)
+    train, test = (
+        {Path(p.file).name[:8] for p in part.places(0, 99)} for part in split(data, 0.3, 0)
+    )
+    assert (len(train), len(test), train & test) == (2, 1, set())
+
+
+def test_a_lower_rate_is_as_if_it_were_read_so(folder):
+    low = read_data(folder, ReadOptions(rate=4000)).train
+    brought = at_rate(read_data(folder).train, low.schema.window)
+    np.testing.assert_array_equal(brought.x.read(0, 12), low.x.read(0, 12))
+
+
+def test_refusals(folder):
+    with pytest.raises(DataError, match="all of one class"):
+        read_data(folder / "up")
+    with pytest.raises(OptionError, match=r"0\.2s to 8\.1s"):
+        read_data(folder, ReadOptions(window="10s"))
+    with pytest.raises(DataError, match="does not take"):
+        read_data(folder, schema=Schema("regress", 3))
