@@ -39,6 +39,7 @@ BENCHMARKS = {
         "combinations",
         "damaged_files",
     ),
+    "docs/sound.md": ("keywords DATA", "vibration DATA"),
     "docs/checking.md": ("wrong_labels DATA",),
     "docs/footprint.md": ("chip_kernels", "fashion_on_uno"),
     "docs/serial.md": ("serial_bridge", "fuzz_frames"),
