@@ -1,7 +1,5 @@
 """Anomalies of the fan in accelerometer.csv, whose layout 3 is the balanced one.
 
-    python benchmarks/anomalies.py accelerometer.csv [--board arduino-uno]
-
 Each model learns the first 40 s at each speed. False alarms are of the last 20 s, and detection is
 of all windows of the other two layouts.
 """
@@ -15,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import edgetrain as et
+from benchmarks.published_data import find_file
 
 RATE, SPEEDS, LEARNT = 50, 17, 2000
 
@@ -81,11 +80,14 @@ def trained(fan: np.ndarray, detector: str) -> None:
 
 
 def on_board(fan: np.ndarray, name: str, length: int) -> None:
-    """The board learns and saves. A fresh emulator then gets its state, and scores."""
+    """The board learns, and then scores. Its state must be the one that Python comes to."""
     blank = et.new_anomaly_model(3, RATE, length, 8, board=(board := et.load_board(name)))
+    twin = et.Twin(blank)
     with et.device_for(blank, board) as device:
         for window in windows(fan[2, :, :LEARNT], length, length // 2):
             device.learn(window)
+            twin.learn(window)
+        assert device.read_state() == twin.state()
         figures = flagged(
             lambda x: np.array([device.predict(w).outputs[0] for w in x]), fan, length
         )
@@ -94,11 +96,13 @@ def on_board(fan: np.ndarray, name: str, length: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table")
+    parser.add_argument("data", type=Path, help="see docs/benchmarks.md")
     parser.add_argument("--board", help="Learn and score in this board's emulator instead.")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    fan = np.loadtxt(arguments.table, delimiter=",", skiprows=1)[:, 2:].reshape(3, SPEEDS, -1, 3)
+    fan = np.loadtxt(find_file(arguments.data, "accelerometer.csv"), delimiter=",", skiprows=1)[
+        :, 2:
+    ].reshape(3, SPEEDS, -1, 3)
     print(f"{'':<56} Detected, false alarms")
     if arguments.board:
         on_board(fan, arguments.board, 128)

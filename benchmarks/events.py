@@ -1,18 +1,20 @@
-"""Events on a stream of unseen takes, through the exported C.
+"""Events on streams of unseen takes, through the exported C.
 
-    python benchmarks/events.py gestures magic-wand-1_5sec.zip [--flash 8KiB] [--splits 3]
-
-The stream is built here, and not by edgetrain: takes in a random order, with 2 to 4 s between them.
+The streams are built here, and not by edgetrain: the takes in a random order, with pauses between.
 """
 
 import argparse
+import io
 import subprocess
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import soundfile
 
 import edgetrain as et
+from benchmarks.published_data import find_file
 
 DRIVER = """
 #include <stdio.h>
@@ -84,10 +86,10 @@ def gesture_figures(model: et.Model, test: et.Dataset, is_drifting: bool) -> lis
 def gestures(arguments: argparse.Namespace) -> None:
     print("Split  Once and right, unknown moves that fire: drifting | held")
     figures = []
-    for seed in range(arguments.splits):
-        data = et.prepare(arguments.data, seed=seed)
+    for seed in range(3):
+        data = et.prepare(find_file(arguments.data, "magic-wand-1_5sec.zip"), seed=seed)
         assert data.test
-        limits = et.Limits(flash=arguments.flash and et.parse_size(arguments.flash))
+        limits = et.Limits(flash=8192)
         model = et.train(data.train, et.SparseOptions(seed=seed), limits).model
         figures.append(
             [f for drifts in (True, False) for f in gesture_figures(model, data.test, drifts)]
@@ -96,14 +98,62 @@ def gestures(arguments: argparse.Namespace) -> None:
     print("Mean ", *(f"{each:7.1%}" for each in np.mean(figures, axis=0)))
 
 
+def _noises(path: Path) -> list[np.ndarray]:
+    with zipfile.ZipFile(path) as archive:
+        names = sorted(name for name in archive.namelist() if name.endswith(".wav"))
+        return [soundfile.read(io.BytesIO(archive.read(name)), dtype="int16")[0] for name in names]
+
+
+def word_figures(model: et.Model, test: et.Dataset, noises: list[np.ndarray], below: float) -> str:
+    """Each noise in turn runs on under a share of the clips, `below` decibels under their usual
+    loudness. Then each plays alone, at that loudness and as it was recorded."""
+    (clips, labels), names, rng = takes_of(test), test.schema.classes, np.random.default_rng(2)
+    rate, is_spoken = round(model.spec.schema.window.rate), labels != names.index("_silence_")
+    clips, labels, reports = clips[is_spoken, :, 0], labels[is_spoken], []
+    loudness = np.median(clips.std(axis=1)) / 10 ** (below / 20)
+    scaled, seconds = [noise * (loudness / noise.std()) for noise in noises], []
+    for own, noise in zip(np.array_split(clips, len(noises)), scaled, strict=True):
+        parts = [np.append(clip, np.zeros(round(rng.uniform(1, 2) * rate))) for clip in own]
+        stream = np.concatenate([np.zeros(rate), *parts])
+        starts = rate + np.cumsum([0, *map(len, parts[:-1])])
+        reports += reports_by_take(
+            events_in_c(model, stream + np.resize(noise, len(stream))), list(starts)
+        )
+        seconds += [len(part) / rate for part in parts]
+    is_other = labels == names.index("_unknown_")
+    is_once = np.array([own == [label] for own, label in zip(reports, labels, strict=True)])
+    on_words, of_words = (
+        np.array(each)[is_other].sum() for each in (list(map(len, reports)), seconds)
+    )
+    alone = np.concatenate([*scaled, *noises])
+    on_noise, of_noise = len(events_in_c(model, alone)), len(alone) / rate
+    return (
+        f"{below:g} dB: {is_once[~is_other].mean():.1%} of {np.sum(~is_other)} once and right; "
+        f"{on_noise} false alarms in {of_noise:.0f} s of noise ({3600 * on_noise / of_noise:.0f} "
+        f"an hour); {on_words} on {is_other.sum()} other words "
+        f"({3600 * on_words / of_words:.0f} an hour)"
+    )
+
+
+def words(arguments: argparse.Namespace) -> None:
+    data = et.prepare(find_file(arguments.data, "keywords12.zip"))
+    assert data.test
+    if arguments.model:
+        model = et.load_model(arguments.model)
+    else:
+        model = et.train(data.train, limits=et.Limits(flash=16384)).model
+    noises = _noises(find_file(arguments.data, "background_noise.zip"))
+    for below in (20, 10):
+        print(word_figures(model, data.test, noises, below), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=["gestures"])
-    parser.add_argument("data")
-    parser.add_argument("--flash")
-    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("kind", choices=["gestures", "words"])
+    parser.add_argument("data", type=Path, help="see docs/benchmarks.md")
+    parser.add_argument("--model", help="Of words; by default one is trained.")
     arguments = parser.parse_args()
-    gestures(arguments)
+    {"gestures": gestures, "words": words}[arguments.kind](arguments)
 
 
 if __name__ == "__main__":

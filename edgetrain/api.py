@@ -63,6 +63,7 @@ from firmware_gen.writing import onn, sparse
 # The trainers are imported where they are called: only they need numba, which is slow to load.
 
 
+_SPARE_STACK = 128  # of what normal states are allowed, which their sketch never reaches
 _RULES = {"limits": options_of(Limits), "board": a_board, "oversight": options_of(Oversight)}
 
 
@@ -70,7 +71,7 @@ def _room_for_states(schema: Schema, limits: Limits, board: Board | None) -> Roo
     if not board:
         return Room(limits)
     extras = sparse.firmware_extras(chosen_spec(schema, None, None, Room(Limits())))
-    extras = with_queue(extras, schema, board)
+    extras = with_queue(extras, schema, board, _SPARE_STACK)
     return Room(board_limits(board, limits, with_learning(extras, board, False)), slot_bytes(board))
 
 

@@ -39,13 +39,12 @@ def queue_length(schema: Schema) -> int:
     return max(2, min(wanted, _MOST_QUEUED_BYTES // (2 * schema.channels))) + 2
 
 
-def with_queue(extras: Extras, schema: Schema, board: Board) -> Extras:
-    """So that the example sketch fits the board too."""
+def with_queue(extras: Extras, schema: Schema, board: Board, spare: int = 0) -> Extras:
+    """So that the example sketch fits the board too. It may use `spare` bytes of `extras`."""
     if not (_sampled(schema) and board.fqbn):
         return extras
-    return extras._replace(
-        ram=extras.ram + 2 * schema.channels * queue_length(schema) + _SKETCH_RAM
-    )
+    needed = 2 * schema.channels * queue_length(schema) + _SKETCH_RAM
+    return extras._replace(ram=extras.ram + max(0, needed - spare))
 
 
 def _taking_again(processor: Processor, schema: Schema, window: Window) -> float:

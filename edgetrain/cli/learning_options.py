@@ -46,8 +46,12 @@ def chosen_learning(given: Mapping[str, Any]) -> LearningOptions | None:
     return LearningOptions(**chosen)
 
 
-def as_asked(model: Model, board: Board | None, given: Mapping[str, Any]) -> Model:
+def as_asked(
+    model: Model, board: Board | None, given: Mapping[str, Any], replay_data: str | None = None
+) -> Model:
     """`model`, made trainable if the options say so, with the replay rows that `board` holds."""
+    from edgetrain.data.options import ReadOptions
+    from edgetrain.data.sources import read_training_data
     from edgetrain.learning.convert import make_trainable
     from edgetrain.learning.shape import require_learnable
     from edgetrain.memory.limits import Limits
@@ -55,14 +59,19 @@ def as_asked(model: Model, board: Board | None, given: Mapping[str, Any]) -> Mod
     from firmware_gen.writing.sparse import firmware_extras
 
     if not (options := chosen_learning(given)):
+        if replay_data:
+            raise OptionError("--replay-data needs --trainable; add all or last")
         return model
     spec, limits = require_learnable(model.spec), Limits()
+    rows = (
+        read_training_data(replay_data, ReadOptions(), spec.schema).train if replay_data else None
+    )
     if spec.learning:  # its own arithmetic stands, whatever the board's would be
-        return make_trainable(model, options)
+        return make_trainable(model, options, data=rows)
     if board:
         options = options.on_chip_with(floats=board.fpu)
         limits = board_limits(board, limits, with_learning(firmware_extras(spec), board))
-    return make_trainable(model, options, limits)
+    return make_trainable(model, options, limits, rows)
 
 
 def warn_if_unsaved(model: Model, board: Board | None) -> None:

@@ -4,6 +4,7 @@ import logging
 import math
 
 import numpy as np
+from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.statistics import column_statistics
@@ -180,7 +181,7 @@ def make_trainable(
                 "this model is trainable already; leave those options out, "
                 "or change it with 'edgetrain train --init'"
             )
-        return model
+        return _with_replay_rows(model, data) if data and plain.replay_shape[1] else model
     spec = shape.learning_shape(plain, options, has_data=bool(data))
     if data and spec.learning and spec.learning.by_means:
         return Model(spec, _by_means(model, spec, data), model.origin)
@@ -189,5 +190,7 @@ def make_trainable(
         if not spec.replay_shape[1] and spec.head_node.op.replay_rows:
             _log.info("There is no room for replay rows, so teach the classes mixed.")
     spec = shape.with_rates(spec, options, model.origin)
+    if spec.head_node.op.copies_inputs and (share := model.origin.get("false_alarms")):
+        spec = replace(spec, false_alarms=share)
     result = Model(spec, _converted(model, spec, data), model.origin)
     return _with_replay_rows(result, data) if data and spec.replay_shape[1] else result

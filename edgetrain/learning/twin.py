@@ -22,6 +22,7 @@ from edgetrain.model.learning_spec import REPLAY_ONE
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.activations import sigmoid, softmax
+from edgetrain.ops.anomaly import threshold_falls
 from edgetrain.ops.weights import TILE, Links
 from edgetrain.sparse.inference import Network
 
@@ -216,6 +217,8 @@ class Twin:
         if squares > threshold[0]:
             threshold[0] = min(squares, float(threshold[0]) * up)
         elif (lowered := threshold[0] * _F(down)) > _F(1e-12):
+            if share := self._spec.false_alarms:
+                lowered = threshold[0] * threshold_falls(share)[0 if is_young else 1]
             threshold[0] = lowered
 
     def _remember(self, inputs: np.ndarray, label: int) -> None:

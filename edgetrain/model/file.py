@@ -31,6 +31,7 @@ class _Origin(TypedDict, total=False):
     rows: int
     noise: str
     validation: float
+    false_alarms: float
 
 
 class _Content(msgspec.Struct):

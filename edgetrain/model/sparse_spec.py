@@ -51,6 +51,7 @@ class SparseSpec(
     body: tuple[BodyOp, ...] = ()  # between the front and the layers; a chip never changes it
     decision: Decision | None = None  # from the classes of a stream's windows to events
     states: States | None = None  # of an anomaly model that has no layers, only its head
+    false_alarms: float | None = None  # that a learning autoencoder aims at, if not 1%
 
     def __post_init__(self) -> None:
         usual, own = HEADS[USUAL_HEADS[self.schema.task]], HEADS[self.head]
@@ -72,6 +73,10 @@ class SparseSpec(
             *((window.length, window.hop) if (window := self.schema.window) else ()),
         ):
             raise ValueError("the front does not suit the data")
+        if self.false_alarms is not None and not (
+            own.copies_inputs and 0 < self.false_alarms <= 0.5
+        ):
+            raise ValueError("the false alarms are out of range")
         if self.decision and not (
             self.schema.window and len(self.decision.thresholds) <= len(self.schema.classes)
         ):

@@ -28,6 +28,12 @@ def with_threshold(scale: np.ndarray, value: float | np.ndarray) -> np.ndarray:
     return np.append(scale[:1], value).astype(_F)
 
 
+def threshold_falls(false_alarms: float) -> np.ndarray:
+    """What a lesson below the threshold multiplies it by, while the rate still falls and later.
+    One above it multiplies it by 1.25 and 1.03125, so the two balance at this share."""
+    return (np.array([1.25, 1.03125]) ** (-false_alarms / (1 - false_alarms))).astype(_F)
+
+
 class Anomaly(Head, frozen=True, tag="anomaly"):
     meaning, copies_inputs = "a score: above 1 is an anomaly", True
     c_constant = learns_as = "ET_ANOMALY"

@@ -132,5 +132,6 @@ def train(
             deployment = dataclasses.replace(deployment, decision=decision)
         model = deployment.model(run.fit("Training", recipe, deployment.data, deployment.scaling))
     origin = _settings(recipe) | {"rows": len(deployment.data)}
+    origin |= {"false_alarms": options.false_alarms} if options.false_alarms else {}
     model = dataclasses.replace(model, origin=origin | ({"init": model_hash(init)} if init else {}))
     return TrainingResult(model, stopwatch.seconds, run.training_bytes, run.losses)

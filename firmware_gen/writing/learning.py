@@ -7,6 +7,7 @@ from edgetrain.learning.normal_states import threshold_rule
 from edgetrain.learning.state import chip_state, state_identity
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.anomaly import threshold_falls
 
 
 def runtime(spec: SparseSpec) -> list[str]:
@@ -51,6 +52,7 @@ def template_values(model: Model[SparseSpec]) -> dict[str, object]:
         "learning": learning,
         "learner": learner | {name: getattr(learning, name) for name in settings},
         "offsets": _offsets(spec),
+        "threshold_falls": threshold_falls(spec.false_alarms or 0.01),
         "state_bytes": state_bytes(spec),
         "identity": state_identity(model),
     }

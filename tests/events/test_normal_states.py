@@ -170,3 +170,25 @@ def test_a_board_learns_as_python_does_within_the_predicted_sizes(name):
     predicted = predict_sizes(blank, board)
     assert linked.flash_bytes <= predicted.flash_bytes and stack <= predicted.stack_bytes
     assert linked.ram_bytes <= predicted.ram_bytes
+
+
+def test_an_autoencoder_on_the_chip_obeys_the_rate_that_was_asked():
+    x, board = np.random.default_rng(0).normal(size=(1400, 4)).astype("f4"), ready_board("host")
+    options = et.SparseOptions(hidden=(2,), epochs=5, false_alarms=0.25)
+    model = et.train(et.from_arrays(x[:200], task="anomaly"), options).model
+    model = et.make_trainable(model, et.LearningOptions(arithmetic="fixed", replay=0))
+    with et.device_for(model, board) as device:
+        for row in x[:40]:
+            device.learn(row)
+        assert device.read_state() == et.chip_state(taught(model, x[:40]))
+    assert 0.15 < flagged(taught(model, x[:1000]), x[1000:]) < 0.35
+
+
+def test_export_fills_the_replay_rows(cli):
+    cli("train", "digits", "--hidden", 8, "--epochs", 1, "-o", "m")
+    cli("export", "m", "-o", "c", "--trainable", "last", "--replay", 2, "--replay-data", "digits")
+    how = et.LearningOptions("last", replay=2)
+    filled = et.make_trainable(et.load_model("m"), how, data=et.read_data("digits").train)
+    et.export_c(filled, "expected")
+    assert filled.arrays["replay.stored"].tolist() == [2] * 10
+    assert Path("c/model.c").read_text() == Path("expected/model.c").read_text()

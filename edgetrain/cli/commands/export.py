@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 @click.option("--name", default="model", help="Begins the C names and file names. Default: model.")
 @board_option("Refuses a model that does not fit it.", required=False)
 @learning_options
+@click.option(
+    "--replay-data", metavar="DATA", help="Fill the rows that it rehearses from this data."
+)
 @event_options("Give a model that has no decision step the usual one, and so NAME_event.")
 @json_option
 def command(
@@ -38,6 +41,7 @@ def command(
     kind: str,
     name: str,
     board: Board | None,
+    replay_data: str | None,
     events: bool,
     background: tuple[str, ...] | None,
     threshold: float | None,
@@ -62,9 +66,9 @@ def command(
     else:
         others = {"onnx": outputs.ONNX, "micropython": outputs.MICROPYTHON_MODULE}
         written = outputs.Output("-o", output, others.get(kind, outputs.ARDUINO_LIBRARY))
-        outputs.check_outputs(written, reads=[model_path])
+        outputs.check_outputs(written, reads=[model_path, replay_data])
     model = as_decided(load_model(model_path), events, background, threshold)
-    model = as_asked(model, board, learning)
+    model = as_asked(model, board, learning, replay_data)
     if board and (why_not := refusal(model, board)):
         raise LimitError(why_not)
     warn_if_unsaved(model, board)

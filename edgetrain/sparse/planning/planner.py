@@ -37,6 +37,7 @@ LINEAR = Style(0, 1)
 OnChip = Callable[[SparseSpec], SparseSpec]  # what a network becomes if it is to go on learning
 
 _EPSILON = 20
+_LEAST_COPIER = 256  # weights that an autoencoder may always have
 _MAX_WEIGHTS = 2**30
 _MANY_ROWS = 10_000
 _WIDEST_BOTTLENECK = 16
@@ -249,7 +250,8 @@ class Planner:
         size = self.natural_size if self.limits.flash is None else 8 * self.natural_size
         hidden = self.largest_of(DENSE if dense else SPARSE, size)
         linear = self.largest_of(Style(0, math.inf) if dense else LINEAR, size)
-        if self.deployment.autoencoder:
+        if self.deployment.autoencoder:  # a larger one would only copy anomalies better too
+            size = min(size, max(_LEAST_COPIER, 2 * schema.inputs**2))
             return self.largest_of(self._bottleneck(dense), size)
         # A hidden layer of one or two neurons is worse than none.
         order = (
