@@ -33,7 +33,7 @@ _FOR_ANY_DETECTOR = ("detector", "false_alarms", "seed", "threads", "time_limit"
 def wants_states(
     data: Dataset, options: SparseOptions, learning: LearningOptions | None, init: Model | None
 ) -> bool:
-    """Recordings do, unless an option describes a network."""
+    """Recordings of sensors do, unless an option describes a network."""
     schema, usual = data.schema, SparseOptions()
     if schema.task != "anomaly":
         if options.detector:
@@ -60,7 +60,7 @@ def wants_states(
         and schema.window.length >= SHORTEST_WINDOW
         and schema.channels <= MOST_CHANNELS
     )
-    return bool(suits) and not given
+    return bool(suits) and not given and not schema.is_sound
 
 
 def _first_model(normal: Dataset, options: SparseOptions, room: Room) -> Model[SparseSpec]:

@@ -119,6 +119,8 @@ def _as_read(graph: Graph, values: str, maker: Op, reader: Op) -> str:
 
 def sparse_graph(model: Model[SparseSpec]) -> onnx.ModelProto:
     chain, schema = model.spec.chain, model.spec.schema
+    if model.spec.states:
+        raise ModelError("normal states have no ONNX form; train with --detector autoencoder")
     if sum(layer.pairs for layer in model.spec.layers) > _MOST_PAIRS:
         raise ModelError("ONNX stores every zero, and these layers are too wide; use --format c")
     graph, made = Graph("input", ["batch", schema.inputs]), list[str]()

@@ -38,6 +38,8 @@ def _require_exportable(model: Model) -> None:
     spec, other = model.spec, "export it as C"
     if not isinstance(spec, SparseSpec):
         raise OptionError(f"the MicroPython export has no operational networks; {other}")
+    if spec.states:
+        raise OptionError(f"the MicroPython export has no normal states; {other}")
     if spec.learning:
         raise OptionError(f"the MicroPython export cannot learn; leave out --trainable, or {other}")
     if spec.precision != "int8":
