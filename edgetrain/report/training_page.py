@@ -35,7 +35,7 @@ def training_page(
     """`score` is what `eval` gives for the test rows, if there are any."""
     model, blocks = result.model, []
     footprint = planned_footprint(model, board)
-    summary = {"Network": model_fields(model)["Network"]}
+    summary = {k: v for k, v in model_fields(model).items() if k in ("Network", "Normal")}
     if result.losses:
         blocks.append(charts.curve("Learning curve", result.losses, "epoch", "training loss"))
     if score:
