@@ -68,7 +68,7 @@ def command(
     """Train a sparse network that fits the limits.
 
     DATA is a table, an .npz or .mat file with X and y, a folder of IDX files, a folder or zip
-    of recordings or of pictures, or 'digits'.
+    of recordings, sounds or pictures, or 'digits'.
     A SIZE is written like 8192, 8KiB or 1.5MiB.
     """
     from edgetrain.anomalies.blank import USUAL_FALSE_ALARMS
