@@ -103,7 +103,9 @@ def new_gestures(wand: Path, scratch: Path, _: int, *options: str) -> None:
     for new in GESTURES:
         old = unpacked(wand, scratch / new, lambda n, new=new: n not in tested and new not in n)
         model = with_spare(old, [new], scratch, "--test-fraction", 0, *options)
-        lessons, test = (et.read_data(part, schema=model.spec.schema).train for part in (rest, held))
+        lessons, test = (
+            et.read_data(part, schema=model.spec.schema).train for part in (rest, held)
+        )
         print(f"{new}: {teach(model, lessons, test, [new])}", flush=True)
 
 

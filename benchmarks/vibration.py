@@ -17,7 +17,7 @@ def main() -> None:
     how = et.ReadOptions(label="wconfid", group="pctid", window=128)
     splits = [et.prepare(source, how, seed=seed) for seed in range(3)]
     print("| Features | Accuracy at unseen speeds, 3 splits |\n|---|---|")
-    for features in (None, ("spectrum",), ("stats", "spectrum")):
+    for features in (None, ("spectrum",)):
         options = et.SparseOptions(features=features, method="set", epochs=20, precision="int8")
         scores = [et.evaluate(et.train(s.train, options).model, s.test)["accuracy"] for s in splits]
         print(f"| {','.join(features or ['the usual'])} | {np.mean(scores):.1%} |", flush=True)

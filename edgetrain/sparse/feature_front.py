@@ -64,6 +64,8 @@ def choices(
     the least that leaves a small network room in `ram`."""
     assert schema.window
     length, has_spectrum = schema.window.length, "spectrum" in groups
+    if has_spectrum and schema.task != "anomaly":  # a spectrum cannot show a level or a peak
+        groups = (*groups, "stats")
     if has_spectrum and length < _LEAST_STORED:
         raise OptionError(f"a spectrum needs {_LEAST_STORED} samples; give a longer --window")
 

@@ -107,7 +107,7 @@ def contenders(
     if not init and leaves_body_open(options, len(data)):
         if not data.schema.is_sound and may_take_spectrum(data, options, limits.ram):
             with suppress(DataError, LimitError, OptionError):
-                rivals.append(without_body(replace(options, features=("stats", "spectrum"))))
+                rivals.append(without_body(replace(options, features=("spectrum",))))
         with suppress(LimitError, OptionError):
             rivals.append(with_body() if options.body != "none" else None)
     return [rival for rival in rivals if rival]

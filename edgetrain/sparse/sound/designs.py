@@ -35,4 +35,8 @@ def _sparse(stack: Stack, width: float) -> None:
     stack.mean()
 
 
-SOUND_DESIGNS = (Design("separable", _separable), Design("shallow", _shallow), Design("sparse", _sparse, True))
+SOUND_DESIGNS = (
+    Design("separable", _separable),
+    Design("shallow", _shallow),
+    Design("sparse", _sparse, True),
+)
