@@ -27,6 +27,7 @@ from edgetrain.training.result import TrainingResult
 
 _log = logging.getLogger(__name__)
 _HEADROOM = 4  # times the range that training saw
+_ENOUGH_EXCEEDING = 5  # windows
 _FOR_ANY_DETECTOR = ("detector", "false_alarms", "seed", "threads", "time_limit")
 
 
@@ -81,13 +82,15 @@ def _taught(model: Model[SparseSpec], data: Dataset) -> Model[SparseSpec]:
 
 
 def _threshold(model: Model[SparseSpec], unseen: Dataset, false_alarms: float) -> float:
-    """The distance that these windows exceed at that rate. If they are too few to show it, no less
-    than the chip's own choice."""
+    """The distance that these windows exceed at that rate. If only a few may exceed it, one odd
+    window would decide, so it is then taken halfway to the chip's own estimate."""
     network = Network(model)
     found = np.sort(np.concatenate([distances(network.sums(x)) for x, _ in unseen.chunks()]))
-    rank = math.ceil((len(found) + 1) * (1 - false_alarms))
-    least = LEAST_THRESHOLD if rank <= len(found) else model.arrays["output.scale"][1]
-    return float(max(found[min(rank, len(found)) - 1], least))
+    rank = min(math.ceil((len(found) + 1) * (1 - false_alarms)), len(found))
+    measured, estimated = float(found[rank - 1]), float(model.arrays["output.scale"][1])
+    if len(found) * false_alarms < _ENOUGH_EXCEEDING:
+        measured = max(estimated, 2 / (1 / max(measured, LEAST_THRESHOLD) + 1 / estimated))
+    return max(measured, LEAST_THRESHOLD)
 
 
 def train_states(
