@@ -46,8 +46,10 @@ BENCHMARKS = {
     "docs/learning.md": ("learning nothing", "learning cost", "learning person DATA"),
     "docs/onn.md": (
         "onn_denoise DATA",
-        "onn_published DATA --tasks transformation --window-epochs 20",
-        "onn_published DATA --tasks synthesis --windows 14 --window-epochs 10 --rates 0.003 0.01",
+        "onn_published DATA --tasks synthesis --folds 3 --control-folds 1",
+        "onn_published DATA --tasks transformation",
+        "onn_published DATA --tasks denoising --epochs 8",
+        "onn_step_costs",
         "onn_speed",
     ),
 }

@@ -220,19 +220,25 @@ def train_onn(
     """An operational network. With `search`, its operators are ranked and chosen first."""
     from edgetrain.onn.design import design
     from edgetrain.onn.search import search as search_and_train
+    from edgetrain.onn.train import as_begun
     from edgetrain.onn.train import train as train_plainly
 
-    options, limits = options or OnnOptions(), limits or Limits()
-    if limits.latency is not None:
-        raise OptionError("an ONN is not sized by latency; leave it out, and see 'footprint'")
+    options, limits = as_begun(options or OnnOptions(), oversight), limits or Limits()
     if board:
         is_small = board.is_microcontroller
         unsized = design(pairs, options, Limits(flash=2**62 if is_small else None)).final_spec
         extras = onn.firmware_extras(unsized, bool(search)) if is_small else Extras()
         limits = board_limits(board, limits, extras)
-    if not search:
-        return train_plainly(pairs, options, limits, oversight, runner)
-    return search_and_train(pairs, options, search, limits, oversight, runner)
+
+    def attempt(bounds: Limits, is_repeat: bool = False) -> TrainingResult:
+        watch = Oversight(oversight.progress) if is_repeat and oversight else oversight
+        if search:
+            return search_and_train(pairs, options, search, bounds, watch, runner)
+        return train_plainly(pairs, options, bounds, watch, runner)
+
+    if board and limits.latency is not None:
+        return within_latency(attempt, limits, board)
+    return attempt(limits)
 
 
 @checking(

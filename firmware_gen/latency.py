@@ -7,10 +7,11 @@ from typing import Any
 
 from edgetrain.errors import LimitError
 from edgetrain.layout.chip import for_chip
+from edgetrain.layout.onn_work import onn_work
 from edgetrain.memory.limits import Limits
 from edgetrain.model.chain import work
 from edgetrain.model.model import Model
-from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.training.result import TrainingResult
 from firmware_gen.board import Board
 from firmware_gen.building.tools import MissingToolError
@@ -23,7 +24,9 @@ _DATA_MARGIN = 1.02  # floating point without an FPU takes a little longer on so
 _log = logging.getLogger(__name__)
 
 
-def estimated_milliseconds(model: Model[SparseSpec], board: Board) -> float:
+def estimated_milliseconds(model: Model, board: Board) -> float:
+    if isinstance(model.spec, OnnSpec):
+        return 1000 * processor_of(board).seconds(onn_work(model.spec))
     exported = for_chip(model)[0]
     return 1000 * processor_of(board).seconds(work(exported.spec.chain, exported.arrays))
 

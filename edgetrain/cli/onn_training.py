@@ -65,7 +65,7 @@ def _search_facts(result: TrainingResult) -> dict[str, Any]:
 def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> None:
     given = {name: value for name, value in rest.items() if value is not None}
     options, how = _options(OnnOptions, given), _options(SearchOptions, given)
-    limits = Limits(rest["budget"], rest["flash"], rest["ram"])
+    limits = Limits(rest["budget"], rest["flash"], rest["ram"], rest["latency"])
     sources = [given.get(name) for name in ("inputs", "targets", "test", "test_targets")]
     sheet, heat_map, report = map(given.get, ("contact_sheet", "heat_map", "report"))
     drawings = [picture_output("--contact-sheet", sheet), picture_output("--heat-map", heat_map)]

@@ -46,11 +46,12 @@ def total_work(parts: Iterable[Work]) -> Work:
 @cache
 def step_costs() -> dict[str, dict[str, float]]:
     """By core, then by step: in cycles or instructions, whichever the core's emulator counts."""
-    table = tomllib.loads(files(__package__).joinpath("step_costs.toml").read_text("utf-8"))
-    return {
-        core: {step: costs[n] for step, costs in table["steps"].items()}
-        for n, core in enumerate(table["cores"])
-    }
+    costs: dict[str, dict[str, float]] = {}
+    for name in ("step_costs.toml", "onn_step_costs.toml"):
+        table = tomllib.loads(files(__package__).joinpath(name).read_text("utf-8"))
+        for n, core in enumerate(table["cores"]):
+            costs.setdefault(core, {}).update({s: each[n] for s, each in table["steps"].items()})
+    return costs
 
 
 class Processor(NamedTuple):

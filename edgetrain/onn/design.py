@@ -14,6 +14,7 @@ from edgetrain.data.pictures.paired import Pair
 from edgetrain.data.pictures.spans import USUAL
 from edgetrain.errors import DataError, OptionError
 from edgetrain.layout.onn import onn_chip_plan
+from edgetrain.layout.onn_work import onn_work
 from edgetrain.memory.limits import Limits, Usage, largest
 from edgetrain.model.onn_spec import Constants, OnnLayer, OnnSpec, Resample, Span
 from edgetrain.onn import framing
@@ -202,7 +203,9 @@ def usage(design: Design) -> Usage:
     spec, lesson = design.spec, design.lesson
     arena = training_plan(spec, lesson, framing.no_patches(spec, lesson.patch), lesson.batch_size)
     chip = onn_chip_plan(design.final_spec)
-    return Usage(arena.size("training"), chip.size("flash"), chip.size("ram"))
+    return Usage(
+        arena.size("training"), chip.size("flash"), chip.size("ram"), onn_work(design.final_spec)
+    )
 
 
 def design(

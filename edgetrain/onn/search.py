@@ -16,7 +16,7 @@ from edgetrain.model.onn_spec import CURVED, NODALS, OnnSpec, operators
 from edgetrain.onn import plasticity
 from edgetrain.onn.design import Design, design
 from edgetrain.onn.options import OnnOptions, SearchOptions
-from edgetrain.onn.train import as_begun, finished, identity, with_white
+from edgetrain.onn.train import finished, identity, with_white
 from edgetrain.onn.trainer import TrainingPlan, initial_arrays
 from edgetrain.onn.trial_runner import TrialRunner
 from edgetrain.training.jit import Stopwatch
@@ -214,7 +214,6 @@ def search(
         identity(data, limits, options, how) | windows, oversight or Oversight()
     )
     with supervisor, Stopwatch() as stopwatch:
-        chosen = as_begun(chosen, options, supervisor)
         is_older = how.strategy == "spm" and supervisor.predates("windows_given", may_differ=True)
         rule = msgspec.structs.replace(how, strategy="spm-published") if is_older else how
         trials = TrialRunner(data, limits.budget, supervisor, runner)

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
 from edgetrain.data.pictures.paired import Pair, pictures_in, within
@@ -24,7 +25,7 @@ from edgetrain.onn.trial_runner import TrialRunner
 from edgetrain.training.jit import Stopwatch
 from edgetrain.training.result import TrainingResult
 from edgetrain.training.runner import Runner
-from edgetrain.training.supervisor import Oversight, Supervisor
+from edgetrain.training.supervisor import Oversight, Supervisor, resumes_from_before
 
 _TYPICAL = 32  # patches that int8's rounding is fitted to
 _COMPARED, _NOTICEABLE_DB = 4, 1  # pictures that both precisions are scored on
@@ -37,11 +38,12 @@ def identity(data: Dataset, limits: Limits, *options: msgspec.Struct) -> dict[st
     return chosen | asdict(limits) | {"data": data.fingerprint}
 
 
-def as_begun(chosen: Design, options: OnnOptions, supervisor: Supervisor) -> Design:
-    """A checkpoint from before --start goes on as it began."""
-    if supervisor.predates("start", may_differ=options.start is None) and options.preset:
-        return replace(chosen, lesson=replace(chosen.lesson, start="published"))
-    return chosen
+def as_begun(options: OnnOptions, oversight: Oversight | None) -> OnnOptions:
+    """A run that was saved before there was --precision or --start goes on as it began."""
+    if not (oversight and resumes_from_before(oversight, "precision")):
+        return options
+    start = options.start or ("published" if options.preset else None)
+    return replace(options, precision=options.precision or "float32", start=start)
 
 
 def with_white(pairs: Sequence[Pair], options: OnnOptions) -> list[Pair]:
@@ -86,7 +88,6 @@ def train(
     data = chosen.patches(pairs)
     supervisor = Supervisor(identity(data, limits, options), oversight or Oversight())
     with supervisor, Stopwatch() as stopwatch:
-        chosen = as_begun(chosen, options, supervisor)
         trials = TrialRunner(data, limits.budget, supervisor, runner)
         model, losses = trials.fit("Training", chosen.spec, chosen.lesson)
     model = finished(model, chosen, data, pairs)

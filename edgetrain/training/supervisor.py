@@ -66,6 +66,14 @@ class Oversight:
         check_fields(self, checkpoint=file_path, resume=yes_or_no, save_regularly=yes_or_no)
 
 
+def resumes_from_before(oversight: Oversight, option: str) -> bool:
+    """`Supervisor.predates`, for an option that must be settled before the run is planned."""
+    path = oversight.checkpoint
+    if not (oversight.resume and path and holds_something(path)):
+        return False
+    return option not in container.read(path, _KIND, CHECKPOINT_VERSION, _Record)[0].identity
+
+
 class Supervisor:
     """Runs the jobs of one training run in turn. Use it as a context manager.
 

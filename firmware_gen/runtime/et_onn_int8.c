@@ -15,7 +15,6 @@ typedef et_onn_rows_int8 onn_rows;
 #define APART
 #endif
 
-#define VALUE(code) ((int16_t)((code) * 32 - 4080))
 #define TIMES(a, b) ((int16_t)((int32_t)(a) * (b) >> 12))
 
 /* Writes the powers of one row's pixels from `x` on, for `count` columns of the strip. */
@@ -28,8 +27,8 @@ static APART void spread(const onn_layer *layer, const uint8_t *row, size_t x, s
         int16_t *at = to;
         if (order == 2) { /* the usual orders have loops of their own */
             do {
-                const int16_t y = VALUE(*code++);
-                *at++ = y;
+                const int32_t y = *code++ * 32 - 4080;
+                *at++ = (int16_t)y;
                 *at++ = TIMES(y, y);
             } while (code != end);
         } else if (order == 3) {
@@ -63,6 +62,7 @@ static APART void spread(const onn_layer *layer, const uint8_t *row, size_t x, s
                      : "+r"(sum), "+r"(at), "=&r"(a), "=&r"(b)                                   \
                      : "r"(first), "r"(second)                                                   \
                      : "memory")
+#define UNROLLED
 
 #else
 
@@ -74,38 +74,61 @@ static APART void spread(const onn_layer *layer, const uint8_t *row, size_t x, s
 
 #endif
 
+#define SIXTEEN_PRODUCTS                                                                         \
+    do {                                                                                         \
+        FOUR_WEIGHTS;                                                                            \
+        FOUR_PRODUCTS(z0, p0);                                                                   \
+        FOUR_PRODUCTS(z1, p1);                                                                   \
+        FOUR_PRODUCTS(z2, p2);                                                                   \
+        FOUR_PRODUCTS(z3, p3);                                                                   \
+    } while (0)
+
 /* The sums of products of four neighbouring windows, which share each read of a weight. */
 static APART void dot(et_address weight, et_address end, const int16_t *p0, size_t column,
                       int32_t sums[ET_ONN_RUN])
 {
     const int16_t *p1 = p0 + column, *p2 = p1 + column, *p3 = p2 + column;
     int32_t z0 = 0, z1 = 0, z2 = 0, z3 = 0;
+#ifdef UNROLLED
+    while ((end - weight) & 15) {
+        SIXTEEN_PRODUCTS;
+    }
+    while (weight != end) {
+        SIXTEEN_PRODUCTS;
+        SIXTEEN_PRODUCTS;
+        SIXTEEN_PRODUCTS;
+        SIXTEEN_PRODUCTS;
+    }
+#else
     do {
-        FOUR_WEIGHTS;
-        FOUR_PRODUCTS(z0, p0);
-        FOUR_PRODUCTS(z1, p1);
-        FOUR_PRODUCTS(z2, p2);
-        FOUR_PRODUCTS(z3, p3);
+        SIXTEEN_PRODUCTS;
     } while (weight != end);
+#endif
     sums[0] = z0;
     sums[1] = z1;
     sums[2] = z2;
     sums[3] = z3;
 }
 
-/* Replaces each sum with its pixel. */
-static APART void activate(int32_t *sum, const int32_t *end, int32_t bias, int32_t multiplier,
-                           unsigned is_tanh, et_address tanh)
+/* Writes each sum's pixel, `apart` bytes after the one before. */
+static APART void activate(const int32_t *sum, const int32_t *end, int32_t bias, int32_t multiplier,
+                           unsigned is_tanh, et_address tanh, uint8_t *pixel, size_t apart)
 {
-    for (; sum != end; sum++) {
-        const int32_t z = (int32_t)((int64_t)(*sum + bias) * multiplier >> 32);
-        if (is_tanh) { /* the table holds the upper half */
+    if (is_tanh) { /* the table holds the upper half */
+        do {
+            const int32_t z = (int32_t)((int64_t)(*sum++ + bias) * multiplier >> 32);
             const int32_t sign = z >> 31, step = z ^ sign;
-            *sum = ET_U8(tanh + (step < LAST_TANH_STEP ? (size_t)step : LAST_TANH_STEP)) ^ sign;
-        } else {
-            *sum = z < -128 ? 0 : z > 127 ? 255 : z + 128;
-        }
+            const size_t at = step < LAST_TANH_STEP ? (size_t)step : LAST_TANH_STEP;
+            *pixel = (uint8_t)(ET_U8(tanh + at) ^ sign);
+            pixel += apart;
+        } while (sum != end);
+        return;
     }
+    do {
+        const int32_t z = (int32_t)((int64_t)(*sum++ + bias) * multiplier >> 32);
+        *pixel = (uint8_t)(z < -128 ? 0 : z > 127 ? 255 : z + 128);
+        pixel += apart;
+    } while (sum != end);
 }
 
 static void compute_row(const onn_network *network, const onn_layer *layer, uint8_t *out,
@@ -135,16 +158,14 @@ static void compute_row(const onn_network *network, const onn_layer *layer, uint
                     sums[x] = layer->pool(network, layer, window, column, weight, set);
                 }
             }
+            uint8_t *place = out + (left >> down) * outputs + neuron, unpooled[ET_ONN_STRIP];
             activate(sums, sums + count, ET_READ(int32_t, dword, layer->bias + 4 * neuron),
                      ET_READ(int32_t, dword, layer->multiplier + 4 * neuron),
-                     set % 32u % 14u < 7u, network->tanh);
-            uint8_t *place = out + (left >> down) * outputs + neuron;
-            for (size_t x = 0; x < count && !down; x++) {
-                place[x * outputs] = (uint8_t)sums[x];
-            }
-            for (size_t x = 0; x < count && down; x++) {
-                if (!((x | layer->done) & 1) || (uint8_t)sums[x] > place[x / 2 * outputs]) {
-                    place[x / 2 * outputs] = (uint8_t)sums[x];
+                     set % 32u % 14u < 7u, network->tanh, down ? unpooled : place,
+                     down ? 1 : outputs);
+            for (size_t x = 0; down && x < count; x++) {
+                if (!((x | layer->done) & 1) || unpooled[x] > place[x / 2 * outputs]) {
+                    place[x / 2 * outputs] = unpooled[x];
                 }
             }
         }

@@ -18,7 +18,7 @@ TOLERANCE = 1e-3  # of the range from black to white
 
 # Bytes of (flash, RAM) beyond a board's overhead. The RAM is stack: the window, and libm's frames.
 RUNTIME_BYTES, OPERATOR_BYTES, LAYER_BYTES = (3072, 512), (7168, 640), (160, 56)
-INT8_RUNTIME_BYTES, INT8_OPERATOR_BYTES, UNITS_BYTES = (3072, 384), (1792, 96), (512, 64)
+INT8_RUNTIME_BYTES, INT8_OPERATOR_BYTES, UNITS_BYTES = (3200, 408), (1792, 96), (512, 64)
 
 
 def _has_operators(spec: OnnSpec) -> bool:

@@ -12,6 +12,7 @@ import pytest
 
 import edgetrain
 from edgetrain.model.file import FORMAT_VERSION
+from edgetrain.onn.train import as_begun
 from edgetrain.training.supervisor import CHECKPOINT_VERSION
 from tests.formats import surface
 
@@ -58,6 +59,13 @@ def test_a_stored_onn_checkpoint_goes_on(cli):
     shutil.copy(HERE / "onn-1.checkpoint", "saved")
     resumed = cli.json(*command, "-o", "m", "--checkpoint", "saved", "--resume")
     assert "Resuming" in cli.stderr and resumed["test"]["psnr_db"] > 20
+
+
+def test_a_stored_onn_checkpoint_stays_in_floats(tmp_path):
+    shutil.copy(HERE / "onn-1.checkpoint", tmp_path / "saved")
+    resuming = edgetrain.Oversight(checkpoint=tmp_path / "saved", resume=True)
+    begun = as_begun(edgetrain.OnnOptions(preset="paper", optimizer="adam"), resuming)
+    assert (begun.precision, begun.start) == ("float32", "published")
 
 
 def test_a_stored_search_ends_under_the_rule_that_it_began_with(cli):

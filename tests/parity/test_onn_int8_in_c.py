@@ -83,6 +83,17 @@ def test_signals_come_and_go_in_their_own_units(convert):
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
+def test_a_latency_narrows_the_network_until_the_board_is_in_time(cli):
+    ready_board("mps2-an386")
+    np.savez("scenes.npz", images=scenes(2))
+    command = "onn", "train", "scenes.npz", "-o", "m", "--noise", "gaussian:0.1", "--epochs", 1
+    trained = cli.json(*command, "--board", "mps2-an386", "--latency", "60ms")
+    assert 1 < len(trained["layers"][0]["sets"]) < 8 and 35 < trained["milliseconds"] <= 60
+    assert trained["estimated_milliseconds"] == pytest.approx(trained["milliseconds"], rel=0.15)
+    assert "needs --latency" in cli.error(*command, "--board", "mps2-an386", "--latency", "1ms")
+    assert "--board" in cli.error(*command, "--latency", "1ms", code=2)
+
+
 def test_stream_scores_pictures_as_eval_does(cli):
     ready_board("host")
     np.savez("scenes.npz", images=scenes(3))

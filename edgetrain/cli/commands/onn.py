@@ -14,6 +14,9 @@ _shared_options = options.stacked(
     options.test_options,
     click.option("--test-targets", metavar="TARGETS", help="The targets of the --test pictures."),
     options.limit_options,
+    click.option(
+        "--latency", type=options.DURATION, help="Most time for a picture on --board, as in 200ms."
+    ),
     board_option("Take the limits from this board.", required=False),
     onn_options.network_options,
     options.runner_options("For --runs and the search's runs. Default: 1.", 1),
