@@ -48,6 +48,8 @@ CONVERSIONS = {
     *("frame_value", "merged_value", "sound_sample", "sound_butterfly"),
 }
 
+_PULL = 0.06  # doubling a cost weighs as much as missing one model by this share
+
 Rng = np.random.Generator
 
 
@@ -141,6 +143,14 @@ def _sound(rng: Rng) -> Model:
     return _changed(model, arrays, schema=schema, front=front, shared_scaling=False)
 
 
+def _large(rng: Rng) -> Model:
+    """Where the inner loops take nearly all of the time."""
+    make, width = partial(rng.choice([conv, scaled]), is_wide=True), 8 * int(rng.integers(2, 7))
+    middle = make(width, (3, 3), density=rng.choice([1, 1, 0.25])), make(None, (3, 3))
+    ops = make(width, (3, 3)), middle[rng.integers(3) // 2], make(width, (1, 1)), GlobalMean
+    return random_body_model(stacked((12, _size(rng, 5, 16), 3), *ops))
+
+
 KINDS: tuple[Callable[[Rng], Model], ...] = (
     *(_plain, partial(_plain, precision="float32"), partial(_plain, head="linear")),
     *(partial(_pixels, is_hurried=False), partial(_pixels, is_hurried=True), _anomaly),
@@ -155,7 +165,7 @@ KINDS: tuple[Callable[[Rng], Model], ...] = (
 
 def measurements(board_name: str, rounds: int, seed: int) -> Iterator[tuple[Model, Cost]]:
     board, rng = load_board(board_name), np.random.default_rng(seed)
-    for make in KINDS * rounds:
+    for make in KINDS * rounds + (_large,) * 3 * rounds * (board.ram > 1 << 20):
         for _ in range(20):
             with suppress(ValueError):  # a map that has shrunk to nothing
                 if not refusal(model := make(rng), board):
@@ -175,15 +185,15 @@ def equations(measured: list[tuple[Model, Cost]]) -> list[tuple[speed.Work, int]
     return found
 
 
-def fitted(found: list[tuple[speed.Work, int]], like: dict[str, float] | None) -> dict[str, float]:
-    """The costs, none below zero, with the least relative error."""
-    steps = sorted({step for each, _ in found for step in each} | set(like or ()))
+def fitted(found: list[tuple[speed.Work, int]], like: dict[str, float]) -> dict[str, float]:
+    """The costs, none below zero, with the least relative error. Steps that always come together
+    cannot be told apart, so the costs are drawn towards the proportions of `like`."""
+    steps = sorted({step for each, _ in found for step in each} | like.keys())
     shares = np.array([[each.get(step, 0) / count for step in steps] for each, count in found])
-    wanted = np.ones(len(shares))
-    if like:
-        start = np.array([like[step] for step in steps]) + 0.01
-        start /= np.median(shares @ start)
-        shares, wanted = np.vstack([shares, np.diag(0.1 / start)]), [*wanted, *[0.1] * len(steps)]
+    start = np.array([like.get(step, like["neuron"]) for step in steps]) + 0.01
+    start /= np.median(shares @ start)
+    wanted = [1] * len(shares) + [_PULL] * len(steps)
+    shares = np.vstack([shares, np.diag(_PULL / start)])
     return dict(zip(steps, nnls(shares, np.array(wanted), maxiter=10_000)[0], strict=True))
 
 
@@ -210,7 +220,7 @@ def main() -> None:
         costs: dict[str, dict[str, float]] = {}
         for name in (*BOARDS, *RELATIVES):
             measured = list(measurements(name, 1 if name in RELATIVES else 3, seed=0))
-            costs[name] = fitted(equations(measured), costs.get(RELATIVES.get(name, "")))
+            costs[name] = fitted(equations(measured), costs.get(RELATIVES.get(name, "")) or speed.step_costs()[speed.core_of(load_board(name).cpu)])
         return write(costs)
     rows = []
     for seed, name in enumerate(arguments.boards, start=1):
