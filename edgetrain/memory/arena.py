@@ -1,6 +1,7 @@
 """The one allocation that a trainer makes."""
 
 import mmap
+from contextlib import suppress
 
 import numpy as np
 
@@ -17,12 +18,15 @@ class Arena:
     def __init__(self, plan: MemoryPlan) -> None:
         self.size = plan.size("training")
         try:
-            memory = mmap.mmap(-1, self.size)  # page-aligned, and returned to the system when freed
+            # Page-aligned, and returned to the system when freed. Private, to get huge pages.
+            memory = mmap.mmap(-1, self.size, access=mmap.ACCESS_COPY)
         except (OSError, OverflowError) as error:
             raise LimitError(
                 f"this machine cannot spare {format_size(self.size)} for training; "
                 "set --budget or choose a smaller network"
             ) from error
+        with suppress(AttributeError, OSError):  # only Linux has them, and not every Linux
+            memory.madvise(mmap.MADV_HUGEPAGE)
         self._views: dict[str, np.ndarray] = {
             buffer.name: np.ndarray(buffer.shape, buffer.dtype, memory, buffer.offset)
             for buffer in plan.buffers

@@ -1,5 +1,7 @@
 """Learning from data that arrives in parts."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -15,10 +17,37 @@ from edgetrain.sparse.trainer import Trainer
 from edgetrain.training.supervisor import Oversight, Supervisor
 
 
+@dataclass
+class _Progress:
+    rewirings: int = 0
+    steps_since: int = 0
+
+
+class _PartTrainer(Trainer):
+    """Counts the steps between rewirings across parts."""
+
+    progress: _Progress
+
+    def advance(self, step: int) -> tuple[int, float]:
+        if step == 0:
+            self.rewire(step)
+        reached, loss = super().advance(step)
+        self.progress.steps_since += reached - step
+        return reached, loss
+
+    def rewire(self, step: int) -> None:
+        """Not just before a part's end, since the new links would have no time to learn."""
+        recipe, progress, interval = self.recipe, self.progress, self._interval
+        if progress.steps_since >= interval and (step == 0 or self.steps - step >= interval):
+            self._rewire_by(recipe.zeta / (2 + progress.rewirings / 4))
+            progress.rewirings, progress.steps_since = progress.rewirings + 1, 0
+
+
 class Incremental:
     """The first part fixes the scaling and, unless there is a model to go on from, the shape.
 
-    The run has no known end, so the rate is constant and the wiring stays as it starts.
+    The run has no known end, so the rate is constant and each rewiring moves fewer links than
+    the one before.
     """
 
     def __init__(
@@ -26,7 +55,8 @@ class Incremental:
     ) -> None:
         deployment = next(deployments(first, options, limits, init))
         recipe = Planner(deployment, options, limits).default()
-        self._recipe = replace(recipe, epochs=1, schedule="constant", zeta=0.0)
+        self._recipe = replace(recipe, epochs=1, schedule="constant")
+        self._progress = _Progress()
         self._scaling, self._budget = deployment.scaling, limits.budget
         self._batch = options.batch_size or 32
         self._state = _copied(
@@ -38,7 +68,8 @@ class Incremental:
         batch = self._recipe.batch_size if self._budget else self._batch
         self._recipe = replace(self._recipe, seed=self._recipe.seed + 1)
         recipe = replace(self._recipe, batch_size=min(batch, len(data)))
-        trainer = Trainer(recipe, data, self._scaling, self._budget)
+        trainer = _PartTrainer(recipe, data, self._scaling, self._budget)
+        trainer.progress = self._progress
         for name, array in self._state.items():
             trainer.state[name][...] = array
         Supervisor({}, Oversight()).run("Training", trainer)

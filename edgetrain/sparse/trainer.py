@@ -1,7 +1,9 @@
 """Carrying out one recipe in one arena."""
 
 import math
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -14,18 +16,19 @@ from edgetrain.model.sparse_spec import SparseSpec, link_arrays
 from edgetrain.ops.op import Arrays
 from edgetrain.ops.weights import Links
 from edgetrain.sparse import workspace
+from edgetrain.sparse.kernels import by_source
 from edgetrain.sparse.kernels.step import Samples, add_gradient, train_steps
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.rewiring import rewire, wire, zeta_at
 from edgetrain.sparse.scaling import Scaling, balancing_weights
 from edgetrain.sparse.start import Start
 from edgetrain.training.feed import Feed
-from edgetrain.training.optimizer import Schedule, optimizer_in
+from edgetrain.training.optimizer import STATE, Schedule, optimizer_in
 from edgetrain.training.rng import seed_state
 from edgetrain.training.simd import lanes
 from edgetrain.training.team import Thread, together
 
-_WORK_PER_CALL = 200_000_000  # links x samples: some hundredths of a second between Ctrl-C checks
+_WORK_PER_CALL = 1_000_000_000  # links x samples: about a tenth of a second between Ctrl-C checks
 
 
 class Trainer:
@@ -61,10 +64,16 @@ class Trainer:
             for n in range(recipe.threads)
         ]
         self._pool = ThreadPoolExecutor(max(1, recipe.threads - 1))  # starts threads when used
-        self._tile = lanes(workspace.tile_width(recipe))
+        pace = workspace.pace_of(recipe, data, budget)
+        self._tile = lanes(pace.tile)
+        self._orders = [
+            workspace.by_source_in(arena, recipe, n) if pace.by_source else None
+            for n in range(recipe.threads)
+        ]
         self._interval = recipe.rewire_every or self.feed.steps_per_epoch
         work_per_step = (recipe.spec.weights + 1000) * (recipe.batch_size + 4)
         self._steps_per_call = 1 + _WORK_PER_CALL // work_per_step
+        self._fixed = set[int]()  # the layers that keep their wiring
         self._initialise(data)
         if start:
             self._take_over(start)
@@ -118,20 +127,50 @@ class Trainer:
     def rewire(self, step: int) -> None:
         recipe = self.recipe
         if zeta := zeta_at(recipe.zeta, recipe.zeta_schedule, step / self.steps):
-            for wiring in self.wirings:
-                rewire(wiring, recipe.method, zeta, recipe.regrow)
+            self._rewire_by(zeta)
+
+    def _rewire_by(self, zeta: float) -> None:
+        together(self._pool, self.recipe.threads, partial(self._rewire_own, zeta))
+
+    def _rewire_own(self, zeta: float, thread: Thread) -> float:
+        recipe = self.recipe
+        for n, rewirer in enumerate(workspace.rewirers(recipe)):
+            if rewirer == thread.number and n not in self._fixed:
+                rewire(self.wirings[n], recipe.method, zeta, recipe.regrow)
+        return 0.0
+
+    @contextmanager
+    def _links_in_order(self) -> Iterator[None]:
+        """In the order that the kernels want, and afterwards by rows again."""
+        if not (order := self._orders[0]):
+            yield
+            return
+        first = self.recipe.spec.layers[0].weights
+        moved = [self.arena[name][first:] for name in STATE if len(self.arena[name])]
+        by_source.sort_links(order, self.net.row_start, self.net.level_start)
+        for values in moved:
+            by_source.reorder(order, values, True)
+        try:
+            yield
+        finally:
+            for values in moved:
+                by_source.reorder(order, values, False)
 
     def _train_on(self, rows: np.ndarray, step: int) -> float:
         """Returns the loss, summed over the rows."""
-        return together(self._pool, self.recipe.threads, partial(self._train, rows, step))
+        with self._links_in_order():
+            return together(self._pool, self.recipe.threads, partial(self._train, rows, step))
 
     def _train(self, rows: np.ndarray, step: int, thread: Thread) -> float:
-        own = self._workers[thread.number], self._own_parameters[thread.number], thread
+        n = thread.number
+        own = self._workers[n], self._orders[n], self._own_parameters[n], thread
         batches = rows, self.recipe.batch_size, step, self._tile
         return train_steps(self.net, self._samples, *own, self.schedule, *batches)
 
     def add_gradient(self, rows: np.ndarray, batch: int) -> float:
-        return add_gradient(self.net, self._samples, self._workers[0], rows, batch, self._tile)
+        own = self._workers[0], self._orders[0]
+        with self._links_in_order():
+            return add_gradient(self.net, self._samples, *own, rows, batch, self._tile)
 
     def _body_arrays(self) -> Arrays:
         return {}

@@ -11,22 +11,46 @@ from edgetrain.ops.weights import Layer
 from edgetrain.sparse.body.steps import body_layers
 from edgetrain.sparse.body.tile import tile_buffers
 from edgetrain.sparse.kernels import conv, step
-from edgetrain.sparse.kernels.layers import GROUP
+from edgetrain.sparse.kernels.by_source import BySource
+from edgetrain.sparse.kernels.layers import GROUP, SparseRows
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.wiring import Wiring, hash_slots
 from edgetrain.training import optimizer
 from edgetrain.training.feed import feed_buffers, feed_rows
+from edgetrain.training.jit import register_lanes
 
-# Each is compiled separately. 1 and 4 are no faster than the next; past 32, registers run out.
-_TILE_WIDTHS = (2, 8, 16, 32)
+# Each is compiled separately. 1 and 4 are no faster than the next.
+_TILE_WIDTHS, _LEAN_TILE = (2, 8, 16, 32, 64), 32
 _HEADS = {"softmax": step.SOFTMAX, "sigmoid": step.SIGMOID, "linear": step.LINEAR}
 
 
-def tile_width(recipe: Recipe) -> int:
+class Pace(NamedTuple):
+    """How the kernels go about it. This changes their speed and memory, and not their task."""
+
+    tile: int  # samples that go through the network together
+    by_source: bool = False  # see kernels/by_source.py
+
+
+def _tile(recipe: Recipe, widest: int) -> int:
     if recipe.spec.body:
         return conv.TILE
-    rows_per_thread = -(-recipe.batch_size // recipe.threads)
-    return next((width for width in _TILE_WIDTHS if width >= rows_per_thread), _TILE_WIDTHS[-1])
+    wanted = min(widest, -(-recipe.batch_size // recipe.threads))
+    return next(width for width in _TILE_WIDTHS if width >= wanted)
+
+
+def _lean_pace(recipe: Recipe) -> Pace:
+    """The same on every machine, since networks are sized to `--budget` by it."""
+    return Pace(_tile(recipe, _LEAN_TILE))
+
+
+def pace_of(recipe: Recipe, data: Dataset, budget: int | None) -> Pace:
+    """The fastest, if that leaves half of what the budget has to spare for data."""
+    tile = _tile(recipe, max(_LEAN_TILE, 4 * register_lanes()))
+    fast = Pace(tile, by_source=tile >= _LEAN_TILE)
+    if budget is None:
+        return fast
+    needed, least = (least_plan(recipe, data, pace).size("training") for pace in (fast, None))
+    return fast if 2 * (needed - least) <= budget - least else _lean_pace(recipe)
 
 
 class ParameterLayout(NamedTuple):
@@ -51,8 +75,17 @@ def parameter_layout(recipe: Recipe) -> ParameterLayout:
     return ParameterLayout(bias_at, has_floors * floor_at, gain_at, gain_at + body_rows, body_rows)
 
 
-def _buffers(recipe: Recipe, data: Dataset, rows: int) -> list[Buffer]:
-    spec, tile = recipe.spec, tile_width(recipe)
+def rewirers(recipe: Recipe) -> list[int]:
+    """The thread that rewires each layer: the one with the fewest links so far."""
+    loads, chosen = [0] * recipe.threads, []
+    for layer in trained_layers(recipe):
+        chosen.append(0 if layer.is_dense else loads.index(min(loads)))
+        loads[chosen[-1]] += 0 if layer.is_dense else layer.weights
+    return chosen
+
+
+def _buffers(recipe: Recipe, data: Dataset, rows: int, pace: Pace) -> list[Buffer]:
+    spec, tile = recipe.spec, pace.tile
     widths, parameters = spec.widths, parameter_layout(recipe).end
     layers = trained_layers(recipe)
     most_links, outputs = max(each.weights for each in layers), [each.outputs for each in layers]
@@ -63,9 +96,6 @@ def _buffers(recipe: Recipe, data: Dataset, rows: int) -> list[Buffer]:
         ("random", "uint32", (1,), "scratch"),
         ("losses", "float32", (recipe.epochs,), "scratch"),
         ("mask", "float32", (step.MASK_OFFSETS + tile if recipe.dropout else 0,), "scratch"),
-        ("targets", "uint16", (most_links,), "scratch"),
-        ("pairs", "uint32", (hash_slots(most_links),), "scratch"),
-        ("degrees", "uint32", (max(outputs),), "scratch"),
         ("other_gradients", "float32", (recipe.threads - 1, parameters), "optimiser"),
         ("x_scaling", "float32", (data.x.width, 2), "data"),
         ("y_scaling", "float32", (data.y.width, 2), "data"),
@@ -79,6 +109,24 @@ def _buffers(recipe: Recipe, data: Dataset, rows: int) -> list[Buffer]:
             (f"worker{n}.importance", "float32", (tile,), "scratch"),
             (f"worker{n}.random", "uint32", (1,), "scratch"),
         ]
+    for n in sorted(set(rewirers(recipe))):
+        table += [
+            (f"worker{n}.targets", "uint16", (most_links,), "scratch"),
+            (f"worker{n}.pairs", "uint32", (hash_slots(most_links),), "scratch"),
+            (f"worker{n}.degrees", "uint32", (max(outputs),), "scratch"),
+        ]
+    if pace.by_source:
+        links = spec.weights - spec.layers[0].weights
+        table += [
+            ("by_source.row_start", "uint32", (sum(widths[2:]) + 1,), "indices"),
+            ("by_source.start", "uint32", (sum(widths[1:-1]) + 1,), "indices"),
+            ("by_source.targets", "uint16", (links + GROUP,), "indices"),
+            ("by_source.places", "uint32", (links,), "indices"),
+            *(
+                (f"worker{n}.weights", "float32", (links + GROUP,), "weights")
+                for n in range(recipe.threads)
+            ),
+        ]
     return [
         *optimizer.optimizer_buffers(recipe.optimizer, parameters),
         *(Buffer(name, dtype, shape, "training", purpose) for name, dtype, shape, purpose in table),
@@ -87,16 +135,18 @@ def _buffers(recipe: Recipe, data: Dataset, rows: int) -> list[Buffer]:
     ]
 
 
-def least_plan(recipe: Recipe, data: Dataset) -> MemoryPlan:
+def least_plan(recipe: Recipe, data: Dataset, pace: Pace | None = None) -> MemoryPlan:
     """With room for just one batch of data."""
-    return lay_out(_buffers(recipe, data, min(recipe.batch_size, len(data))), CACHE_LINE)
+    rows = min(recipe.batch_size, len(data))
+    return lay_out(_buffers(recipe, data, rows, pace or _lean_pace(recipe)), CACHE_LINE)
 
 
 def training_plan(recipe: Recipe, data: Dataset, budget: int | None) -> MemoryPlan:
     """Whatever the network leaves of the budget buffers data."""
-    padding = len(feed_buffers(data, 0)) * CACHE_LINE
-    spare = budget and budget - least_plan(recipe, data).size("training") - padding
-    return lay_out(_buffers(recipe, data, feed_rows(data, recipe.batch_size, spare)), CACHE_LINE)
+    padding, pace = len(feed_buffers(data, 0)) * CACHE_LINE, pace_of(recipe, data, budget)
+    spare = budget and budget - least_plan(recipe, data, pace).size("training") - padding
+    rows = feed_rows(data, recipe.batch_size, spare)
+    return lay_out(_buffers(recipe, data, rows, pace), CACHE_LINE)
 
 
 def state_names(recipe: Recipe) -> list[str]:
@@ -119,6 +169,14 @@ def worker_in(arena: Arena, n: int) -> step.Worker:
     return step.Worker(gradient, *(arena[f"worker{n}.{name}"] for name in step.Worker._fields[1:]))
 
 
+def by_source_in(arena: Arena, recipe: Recipe, n: int) -> BySource:
+    later = slice(recipe.spec.layers[0].weights, None)
+    rows = arena["by_source.row_start"], arena["sources"][later], arena[f"worker{n}.weights"]
+    start, targets, places = (arena[f"by_source.{part}"] for part in ("start", "targets", "places"))
+    weights, gradient = arena["parameters"][later], worker_in(arena, n).gradient[later]
+    return BySource(SparseRows(*rows), start, targets, places, weights, gradient)
+
+
 def own_parameters_in(
     arena: Arena, whole: optimizer.Optimizer, n: int, threads: int
 ) -> step.OwnParameters:
@@ -132,15 +190,15 @@ def own_parameters_in(
 
 def wirings_in(arena: Arena, recipe: Recipe) -> list[Wiring]:
     wirings, link, row = [], 0, 0
-    for layer in trained_layers(recipe):
+    for layer, n in zip(trained_layers(recipe), rewirers(recipe), strict=True):
         links = slice(link, link + layer.weights)
         parts = (
             *(layer.inputs, layer.outputs, float(recipe.p)),
             arena["row_start"][row : row + layer.outputs + 1],
             *(arena[name][links] for name in ("sources", *optimizer.STATE)),
-            arena["targets"][: layer.weights],
-            arena["pairs"][: hash_slots(layer.weights)],
-            *(arena["degrees"], arena["random"]),
+            arena[f"worker{n}.targets"][: layer.weights],
+            arena[f"worker{n}.pairs"][: hash_slots(layer.weights)],
+            *(arena[f"worker{n}.degrees"], arena[f"worker{n}.random" if n else "random"]),
         )
         wirings.append(Wiring._make(parts))
         link, row = links.stop, row + layer.outputs

@@ -2,7 +2,8 @@
 
 Several things here are outside numba's documented interface: the options `_nrt`,
 `no_cpython_wrapper` and `no_cfunc_wrapper`, the way that a cache file gets its name, the compiler
-lock's event, and `make_array`. pyproject.toml admits only versions that they were tried with, and
+lock's event, `make_array`
+and `magic_tuple`. pyproject.toml admits only versions that they were tried with, and
 scripts/test-versions.sh tries the oldest and the newest of those.
 """
 
@@ -17,6 +18,7 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, event
+from numba.core.registry import cpu_target
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -39,6 +41,7 @@ __all__ = [
     "lower_builtin",
     "models",
     "overload",
+    "register_lanes",
     "register_model",
     "type_callable",
     "types",
@@ -53,6 +56,13 @@ _DEFINES_KERNELS = (b"@kernel", b"@inline", b"@intrinsic", b"@register_model")
 def array_struct(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     """Inside an intrinsic: an array's `data` pointer and its `shape`."""
     return context.make_array(kind)(context, builder, array)
+
+
+@cache
+def register_lanes() -> int:
+    """How many float32 fit a vector register of the processor that kernels are compiled for."""
+    features = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+    return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
 
 
 @cache

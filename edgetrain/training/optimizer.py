@@ -1,17 +1,28 @@
 """SGD with momentum and Adam, each as one flat sweep over all of a network's parameters."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from edgetrain.memory.arena import Arena
 from edgetrain.memory.plan import Buffer
 from edgetrain.training.jit import inline, kernel
+from edgetrain.training.simd import (
+    Lanes,
+    inverse_root,
+    lanes,
+    load,
+    magnitude,
+    splat,
+    store,
+    where_greater,
+)
 
 OptimizerName = Literal["sgd", "adam"]
 
 _F = np.float32
+_WIDE, _SINGLE = lanes(16), lanes(1)
 ADAM_BETA2, ADAM_EPSILON = 0.999, 1e-8
 _NEGLIGIBLE = 1e-30  # state that decays below this is zeroed: subnormal numbers are slow
 
@@ -57,41 +68,55 @@ def optimizer_in(
 
 
 @inline
-def _flushed(value: float) -> float:
-    return _F(0) if abs(value) < _F(_NEGLIGIBLE) else value  # type: ignore[return-value]
+def _flushed(value: Any) -> Any:
+    return where_greater(_NEGLIGIBLE, magnitude(value), 0, value)
 
 
 @inline
-def _penalise(o: Optimizer, rate: float) -> None:
-    parameters, gradient = o.parameters, o.gradient
-    l1, l2, kept = _F(o.l1), _F(o.l2), _F(1 - rate * o.decay)
+def _penalise(o: Optimizer) -> None:
+    parameters, gradient, l1, l2 = o.parameters, o.gradient, _F(o.l1), _F(o.l2)
     for n in range(o.weights):
         weight = parameters[n]
         gradient[n] += l2 * weight + (l1 if weight > 0 else -l1 if weight < 0 else _F(0))
-        parameters[n] = _flushed(weight * kept)
+
+
+class _Factors(NamedTuple):
+    kept: float  # of a parameter
+    size: float  # of a step
+    least: float  # Adam's epsilon, squared
+
+
+@inline
+def _sweep(o: Optimizer, first: int, end: int, factors: _Factors, like: Lanes) -> int:
+    """As many whole vectors as there are. Returns where they end."""
+    momentum, end = _F(o.momentum), end - (end - first) % len(like)
+    for at in range(first, end, len(like)):
+        slope = load(o.gradient, at, like)
+        if len(o.mean):
+            mean = _flushed(load(o.mean, at, like) * momentum + slope * (1 - momentum))
+            variance = load(o.variance, at, like) * ADAM_BETA2 + slope * slope * (1 - ADAM_BETA2)
+            store(o.mean, at, mean)
+            store(o.variance, at, _flushed(variance))
+            store(o.gradient, at, splat(0, like))
+            slope = mean * inverse_root(variance + factors.least)
+        else:
+            store(o.gradient, at, _flushed(slope * momentum))
+        kept = _flushed(load(o.parameters, at, like) * factors.kept)
+        store(o.parameters, at, kept - slope * factors.size)
+    return end
 
 
 @kernel
 def update(o: Optimizer, rate: float, step: int) -> None:
     """Applies the gradient gathered since the last call. `step` counts from 0."""
-    if o.l1 or o.l2 or o.decay:
-        _penalise(o, rate)
-    parameters, gradient, means, variances = o.parameters, o.gradient, o.mean, o.variance
-    momentum = _F(o.momentum)
-    if len(means) == 0:
-        for n in range(len(parameters)):
-            parameters[n] -= _F(rate) * gradient[n]
-            gradient[n] = _flushed(gradient[n] * momentum)
-        return
-    correction = math.sqrt(1 - ADAM_BETA2 ** (step + 1.0))
-    size = _F(rate * correction / (1 - o.momentum ** (step + 1.0)))
-    epsilon = _F(ADAM_EPSILON * correction)
-    for n in range(len(parameters)):
-        slope = gradient[n]
-        mean = _flushed(momentum * means[n] + (_F(1) - momentum) * slope)
-        variance = _flushed(_F(ADAM_BETA2) * variances[n] + _F(1 - ADAM_BETA2) * slope * slope)
-        parameters[n] -= size * mean / (np.sqrt(variance) + epsilon)
-        means[n], variances[n], gradient[n] = mean, variance, 0
+    if o.l1 or o.l2:
+        _penalise(o)
+    correction, size, first = math.sqrt(1 - ADAM_BETA2 ** (step + 1.0)), rate, 0
+    if len(o.mean):
+        size = rate * correction / (1 - o.momentum ** (step + 1.0))
+    for end, kept in ((o.weights, 1 - rate * o.decay), (len(o.parameters), 1.0)):
+        factors = _Factors(kept, size, (ADAM_EPSILON * correction) ** 2)
+        first = _sweep(o, _sweep(o, first, end, factors, _WIDE), end, factors, _SINGLE)
 
 
 class Schedule(NamedTuple):

@@ -8,6 +8,7 @@ Nothing here checks bounds. Arrays must be contiguous, and are indexed as if fla
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from edgetrain.training.jit import inline, intrinsic, ir, lower_builtin, type_callable, types
@@ -108,14 +109,36 @@ def total(_typing: Any, vector: Any) -> Typed:
     return types.float32(vector), generate
 
 
-@intrinsic
-def _low_bits_as_exponent(_typing: Any, vector: Any) -> Typed:
+def _on_bits(vector: Any, change: Callable[[Any, Any, Any], Any]) -> Typed:
+    """`change` gets a builder, the lanes as whole numbers, and a maker of constant lanes."""
+
     def emit(builder: Any, value: Any) -> Any:
         integers = ir.VectorType(INT32, vector.count)
-        shifted = builder.shl(builder.bitcast(value, integers), integers([23] * vector.count))
-        return builder.bitcast(shifted, value.type)
+        bits = builder.bitcast(value, integers)
+        changed = change(builder, bits, lambda number: integers([number] * vector.count))
+        return builder.bitcast(changed, value.type)
 
     return elementwise((vector,), emit)
+
+
+@intrinsic
+def _low_bits_as_exponent(_typing: Any, vector: Any) -> Typed:
+    return _on_bits(vector, lambda builder, bits, constant: builder.shl(bits, constant(23)))
+
+
+@intrinsic
+def magnitude(_typing: Any, vector: Any) -> Typed:
+    return _on_bits(vector, lambda builder, bits, constant: builder.and_(bits, constant(2**31 - 1)))
+
+
+@intrinsic
+def _rough_inverse_root(_typing: Any, vector: Any) -> Typed:
+    """Halves the exponent and changes its sign, which is right to 4%."""
+
+    def change(builder: Any, bits: Any, constant: Any) -> Any:
+        return builder.sub(constant(0x5F375A86), builder.lshr(bits, constant(1)))
+
+    return _on_bits(vector, change)
 
 
 def _define_operator(name: str, instruction: str) -> None:
@@ -154,3 +177,11 @@ def exp(x: Any) -> Any:
     r = x - doublings * 0.693359375 + doublings * 2.12194440e-4  # ln 2, in two parts
     series = (((((r * (1 / 720) + 1 / 120) * r + 1 / 24) * r + 1 / 6) * r + 0.5) * r + 1) * r + 1
     return series * _low_bits_as_exponent(rounded)
+
+
+@inline
+def inverse_root(x: Any) -> Any:
+    """To 5 in a million, by Newton's method. A root and a division take several times as long."""
+    guess, half = _rough_inverse_root(x), x * 0.5
+    guess *= 1.5 - half * guess * guess
+    return guess * (1.5 - half * guess * guess)

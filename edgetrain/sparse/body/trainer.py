@@ -16,7 +16,7 @@ from edgetrain.sparse.body.tile import steps_in
 from edgetrain.sparse.kernels.conv import TILE
 from edgetrain.sparse.kernels.step import add_tile_gradient
 from edgetrain.sparse.recipe import Recipe
-from edgetrain.sparse.rewiring import rewire, wire_depthwise, zeta_at
+from edgetrain.sparse.rewiring import wire_depthwise
 from edgetrain.sparse.scaling import Scaling
 from edgetrain.sparse.trainer import Trainer
 from edgetrain.training.optimizer import rate_at, update
@@ -48,13 +48,6 @@ class BodyTrainer(Trainer):
         self._fixed = {n for n, op in enumerate(convolutions) if op.is_depthwise}
         for n in self._fixed:
             wire_depthwise(self.wirings[n])
-
-    def rewire(self, step: int) -> None:
-        recipe = self.recipe
-        if zeta := zeta_at(recipe.zeta, recipe.zeta_schedule, step / self.steps):
-            for n, wiring in enumerate(self.wirings):
-                if n not in self._fixed:
-                    rewire(wiring, recipe.method, zeta, recipe.regrow)
 
     def _forward(self, thread: int, rows: np.ndarray, step: int, first: int) -> None:
         """Lanes without a sample repeat the others, so that the tile's statistics stay sound."""

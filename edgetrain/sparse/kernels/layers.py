@@ -5,18 +5,19 @@ a group at a time. Its last group runs on into the next row with the surplus mas
 a remainder loop and its mispredicted branch; the link arrays end in GROUP spare entries for that.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgetrain.sparse.kernels.simd_groups import (
     accumulator,
     add_members,
+    add_products,
+    dots,
     gather,
     repeat,
     scatter_add,
     spread,
-    totals,
 )
 from edgetrain.training.jit import inline
 from edgetrain.training.simd import (
@@ -27,11 +28,13 @@ from edgetrain.training.simd import (
     load,
     ramp,
     store,
+    total,
     where_greater,
 )
 
 GROUP = 4
-_GROUP = lanes(GROUP)
+RUN = 8  # links whose gradients share the work of adding up lanes, while so many are left
+_GROUP, _RUN = lanes(GROUP), lanes(RUN)
 
 
 class SparseRows(NamedTuple):
@@ -42,20 +45,52 @@ class SparseRows(NamedTuple):
     weights: np.ndarray
 
 
+class Neurons(NamedTuple):
+    """One level's own parameters, and their gradients."""
+
+    is_hidden: bool  # and so ends in a ReLU
+    biases: np.ndarray
+    floors: np.ndarray  # which FReLU adds to the ReLU; empty without it
+    bias_gradient: np.ndarray
+    floor_gradient: np.ndarray
+
+
 @inline
-def forward(rows: SparseRows, inputs: np.ndarray, sums: np.ndarray, tile: Lanes) -> None:
-    """sums = weights @ inputs"""
+def _floor(neurons: Neurons, row: int) -> Any:
+    return item(neurons.floors, row) if len(neurons.floors) else np.float32(0)
+
+
+@inline
+def through_activation(neurons: Neurons, row: int, value: Any, delta: Any) -> Any:
+    """From the gradient of a neuron's value to that of its sum. Adds to its parameters' own."""
+    if len(neurons.floors):
+        neurons.floor_gradient[np.uintp(row)] += total(delta)
+    if neurons.is_hidden:
+        delta = where_greater(value, _floor(neurons, row), delta, 0)
+    neurons.bias_gradient[np.uintp(row)] += total(delta)
+    return delta
+
+
+@inline
+def forward(
+    rows: SparseRows, neurons: Neurons, inputs: np.ndarray, values: np.ndarray, tile: Lanes
+) -> None:
+    """values = activation(weights @ inputs + biases)"""
     start, sources, weights = rows
     for row in range(len(start) - 1):
         link, end = item(start, row), item(start, row + 1)
         partial = accumulator(tile, _GROUP)
         while link + GROUP < end:
             factors = spread(load(weights, link, _GROUP), tile)
-            partial += add_members(factors * gather(inputs, sources, link, tile, _GROUP), partial)
+            partial = add_products(partial, factors, gather(inputs, sources, link, tile, _GROUP))
             link += GROUP
         last = where_greater(end - link, ramp(_GROUP), load(weights, link, _GROUP), 0)
-        products = spread(last, tile) * gather(inputs, sources, link, tile, _GROUP)
-        store(sums, row * len(tile), add_members(partial + add_members(products, partial), tile))
+        group = gather(inputs, sources, link, tile, _GROUP)
+        value = add_members(add_products(partial, spread(last, tile), group), tile)
+        value += item(neurons.biases, row)
+        if neurons.is_hidden:
+            value = where_greater(0, value, 0, value) + _floor(neurons, row)
+        store(values, row * len(tile), value)
 
 
 @inline
@@ -73,20 +108,20 @@ def backward(
         delta = load(deltas, row * len(tile), tile)
         if not any_nonzero(delta):  # common in a small batch: the ReLU was off for all of it
             continue
-        delta_group = repeat(delta, _GROUP)
         link, end = item(start, row), item(start, row + 1)
-        while link + GROUP < end:
-            weight_gradient = totals(
-                delta_group * gather(inputs, sources, link, tile, _GROUP), _GROUP
-            )
+        while link + RUN <= end:
+            weight_gradient = dots(inputs, sources, link, delta, _RUN)
+            store(gradient, link, load(gradient, link, _RUN) + weight_gradient)
+            if input_gradient is not None:
+                passed_back = spread(load(weights, link, _RUN), tile) * repeat(delta, _RUN)
+                scatter_add(input_gradient, sources, link, tile, passed_back)
+            link += RUN
+        while link < end:
+            weight_gradient = dots(inputs, sources, link, delta, _GROUP)
+            weight_gradient = where_greater(end - link, ramp(_GROUP), weight_gradient, 0)
             store(gradient, link, load(gradient, link, _GROUP) + weight_gradient)
             if input_gradient is not None:
-                passed_back = spread(load(weights, link, _GROUP), tile) * delta_group
+                last = where_greater(end - link, ramp(_GROUP), load(weights, link, _GROUP), 0)
+                passed_back = spread(last, tile) * repeat(delta, _GROUP)
                 scatter_add(input_gradient, sources, link, tile, passed_back)
             link += GROUP
-        weight_gradient = totals(delta_group * gather(inputs, sources, link, tile, _GROUP), _GROUP)
-        weight_gradient = where_greater(end - link, ramp(_GROUP), weight_gradient, 0)
-        store(gradient, link, load(gradient, link, _GROUP) + weight_gradient)
-        if input_gradient is not None:
-            last = where_greater(end - link, ramp(_GROUP), load(weights, link, _GROUP), 0)
-            scatter_add(input_gradient, sources, link, tile, spread(last, tile) * delta_group)

@@ -6,7 +6,7 @@ links joined end to end, so that even a batch of two fills a register.
 
 from typing import Any
 
-from edgetrain.training.jit import INDEX, array_struct, intrinsic, ir, types
+from edgetrain.training.jit import INDEX, array_struct, intrinsic, ir, register_lanes, types
 from edgetrain.training.vector_type import (
     FLOAT,
     FUSABLE,
@@ -34,17 +34,20 @@ def _places(context: Any, builder: Any, kinds: Any, args: Any, members: int) -> 
     return [builder.gep(vectors, [index], inbounds=True) for index in indices]
 
 
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        both = range(2 * parts[0].type.count)
+        parts = [pick(builder, both, *parts[n : n + 2]) for n in range(0, len(parts), 2)]
+    return parts[0]
+
+
 @intrinsic
 def gather(_typing: Any, array: Any, indices: Any, first: Any, like: Any, members: Any) -> Typed:
     """The group of vectors number indices[first], indices[first + 1]... of `array`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         places = _places(context, builder, signature.args, args, members.count)
-        parts = [builder.load(place, align=4) for place in places]
-        while len(parts) > 1:
-            both = range(2 * parts[0].type.count)
-            parts = [pick(builder, both, *parts[n : n + 2]) for n in range(0, len(parts), 2)]
-        return parts[0]
+        return _joined(builder, [builder.load(place, align=4) for place in places])
 
     return Vector(like.count * members.count)(array, indices, first, like, members), generate
 
@@ -96,8 +99,12 @@ def add_members(_typing: Any, group: Any, like: Any) -> Typed:
 
 @intrinsic
 def accumulator(_typing: Any, like: Any, members: Any) -> Typed:
-    """Zeros to add groups to: a whole group while that fills one register, else fewer members."""
-    count = max(like.count, min(8, like.count * members.count))
+    """Zeros for `add_products`: a whole group of short vectors, or else one or two members.
+
+    Two halve the wait for each multiply-add's result, if there are registers for them.
+    """
+    most = 8 if like.count <= 8 else min(2 * like.count, 64, 8 * register_lanes())
+    count = max(like.count, min(most, like.count * members.count))
 
     def generate(*_: Any) -> Any:
         return ir.Constant(ir.VectorType(FLOAT, count), None)
@@ -106,20 +113,67 @@ def accumulator(_typing: Any, like: Any, members: Any) -> Typed:
 
 
 @intrinsic
-def totals(_typing: Any, group: Any, members: Any) -> Typed:
-    """The `total` of each member of a group. They share their shuffles."""
+def add_products(_typing: Any, partial: Any, factors: Any, group: Any) -> Typed:
+    """`partial` plus the members of factors * group, folded to its length."""
 
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        sums = args[0]
-        while (length := sums.type.count // members.count) > 1:
-            # Whole registers add without a shuffle; within four lanes, neighbours are cheapest.
-            gap = length // 2 if length > 4 else 1
-            low = [n for n in range(sums.type.count) if not n & gap]
-            high = pick(builder, (n + gap for n in low), sums)
-            sums = builder.fadd(pick(builder, low, sums), high, flags=FUSABLE)
+        sums, *pair = args
+        if partial.count <= 8:  # a tree, since there would be only one chain to wait for
+            products = fold(builder, builder.fmul(*pair, flags=FUSABLE), partial.count)
+            return builder.fadd(sums, products, flags=FUSABLE)
+        for first in range(0, group.count, partial.count):
+            parts = (pick(builder, range(first, first + partial.count), each) for each in pair)
+            sums = builder.fadd(sums, builder.fmul(*parts, flags=FUSABLE), flags=FUSABLE)
         return sums
 
-    return Vector(members.count)(group, members), generate
+    return partial(partial, factors, group), generate
+
+
+def _merged(builder: Any, vectors: list[Any], members: int) -> Any:
+    """From a register's worth of lanes for each member, to one lane each, in order."""
+    width = vectors[0].type.count
+    owners = [[n] * width for n in range(members)]  # the member that each lane belongs to
+    gap = width // 2
+    while len(vectors) > 1 and gap:
+        low = [n for n in range(2 * width) if not n & gap]
+        if gap < 4:  # shuffles within four lanes are the cheapest
+            low.sort(key=lambda n: (n % width // 4, n // width))
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+        vectors = [
+            builder.fadd(pick(builder, low, *pair), pick(builder, (n + gap for n in low), *pair))
+            for pair in pairs
+        ]
+        both = zip(owners[::2], owners[1::2], strict=True)
+        owners = [[(first + second)[n] for n in low] for first, second in both]
+        gap = _next_gap(owners[0])
+    whole, lanes = _joined(builder, vectors), [owner for each in owners for owner in each]
+    by_member = [[n for n, owner in enumerate(lanes) if owner == m] for m in range(members)]
+    order = [n for turn in zip(*by_member, strict=True) for n in turn]
+    return fold(builder, pick(builder, order, whole), members)
+
+
+def _next_gap(owners: list[int]) -> int:
+    """The widest distance between lanes that still have to be added."""
+    return next((gap for gap in (8, 4, 2, 1) if owners[gap : gap + 1] == owners[:1]), 0)
+
+
+@intrinsic
+def dots(_typing: Any, array: Any, indices: Any, first: Any, vector: Any, members: Any) -> Typed:
+    """The dot product of `vector` with each member of the group that `gather` would read."""
+    width = min(vector.count, register_lanes())
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        products = []
+        for place in _places(context, builder, signature.args, args, members.count):
+            pair, sums = (builder.load(place, align=4), args[3]), None
+            for at in range(0, vector.count, width):
+                parts = (pick(builder, range(at, at + width), each) for each in pair)
+                product = builder.fmul(*parts, flags=FUSABLE)
+                sums = builder.fadd(sums, product, flags=FUSABLE) if at else product
+            products.append(sums)
+        return _merged(builder, products, members.count)
+
+    return Vector(members.count)(array, indices, first, vector, members), generate
 
 
 BLOCK = 8

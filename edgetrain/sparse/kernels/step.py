@@ -4,13 +4,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgetrain.sparse.kernels.layers import SparseRows, backward, forward
+from edgetrain.sparse.kernels import by_source
+from edgetrain.sparse.kernels.by_source import BySource
+from edgetrain.sparse.kernels.layers import (
+    Neurons,
+    SparseRows,
+    backward,
+    forward,
+    through_activation,
+)
 from edgetrain.sparse.kernels.losses import cross_entropy, squared_error
 from edgetrain.sparse.kernels.simd_groups import BLOCK, transpose_block
 from edgetrain.training.jit import inline, kernel
 from edgetrain.training.optimizer import Optimizer, Schedule, rate_at, update
 from edgetrain.training.rng import below
-from edgetrain.training.simd import Lanes, item, load, splat, store, total, where_greater
+from edgetrain.training.simd import Lanes, item, load, splat, store
 from edgetrain.training.team import Thread, barrier
 
 SOFTMAX, SIGMOID, LINEAR = range(3)
@@ -108,65 +116,78 @@ def _level(net: Net, worker: Worker, n: int, tile: Lanes) -> tuple[int, np.ndarr
 
 
 @inline
-def _floor(net: Net, row: int) -> float:
-    return item(net.parameters, net.floor_at + row) if net.floor_at else np.float32(0)  # type: ignore[return-value]
+def _neurons(net: Net, worker: Worker, n: int) -> Neurons:
+    first = item(net.level_start, n) - item(net.level_start, 1)
+    is_hidden, parameters, gradient = n + 2 < len(net.level_start), net.parameters, worker.gradient
+    bias, floor = net.bias_at + first, net.floor_at + first
+    end = len(parameters) if is_hidden and net.floor_at else floor
+    floors = parameters[floor:end]
+    return Neurons(is_hidden, parameters[bias:], floors, gradient[bias:], gradient[floor:])
 
 
 @inline
-def _forward_pass(net: Net, worker: Worker, tile: Lanes) -> None:
-    last, inputs = len(net.level_start) - 2, worker.values
-    for n in range(1, last + 1):
-        first, values, _ = _level(net, worker, n, tile)
-        count = len(values) // len(tile)
-        rows = SparseRows(net.row_start[first : first + count + 1], net.sources, net.parameters)
-        forward(rows, inputs, values, tile)
-        for row in range(count):
-            value = load(values, row * len(tile), tile) + item(
-                net.parameters, net.bias_at + first + row
-            )
-            if n < last:
-                value = where_greater(0, value, 0, value) + _floor(net, first + row)
-            store(values, row * len(tile), value)
+def _rows(net: Net, n: int, order: BySource | None) -> SparseRows:
+    """Of the layer that leads to level n."""
+    rows, skipped = SparseRows(net.row_start, net.sources, net.parameters), item(net.level_start, 1)
+    if order is not None and n > 1:
+        rows, skipped = order.rows, item(net.level_start, 2)
+    first, end = item(net.level_start, n) - skipped, item(net.level_start, n + 1) - skipped
+    return SparseRows(rows.start[first : end + 1], rows.sources, rows.weights)
+
+
+@inline
+def _forward_pass(net: Net, worker: Worker, order: BySource | None, tile: Lanes) -> None:
+    inputs = worker.values
+    for n in range(1, len(net.level_start) - 1):
+        values = _level(net, worker, n, tile)[1]
+        forward(_rows(net, n, order), _neurons(net, worker, n), inputs, values, tile)
         inputs = values
 
 
 @inline
-def _backward_pass(net: Net, worker: Worker, to_body: np.ndarray | None, tile: Lanes) -> None:
-    last, gradient = len(net.level_start) - 2, worker.gradient
-    for n in range(last, 0, -1):
-        first, values, deltas = _level(net, worker, n, tile)
-        count = len(values) // len(tile)
-        for row in range(count):
-            delta = load(deltas, row * len(tile), tile)
-            if n < last:
-                if net.floor_at:
-                    gradient[np.uintp(net.floor_at + first + row)] += total(delta)
-                value = load(values, row * len(tile), tile)
-                delta = where_greater(value, _floor(net, first + row), delta, 0)
-                store(deltas, row * len(tile), delta)
-            gradient[np.uintp(net.bias_at + first + row)] += total(delta)
-        rows = SparseRows(net.row_start[first : first + count + 1], net.sources, net.parameters)
-        _, inputs, input_gradient = _level(net, worker, n - 1, tile)
-        if n == 1:
-            backward(rows, inputs, deltas, gradient, to_body, tile)
+def _to_sums(neurons: Neurons, values: np.ndarray, deltas: np.ndarray, tile: Lanes) -> None:
+    for row in range(len(values) // len(tile)):
+        value, delta = load(values, row * len(tile), tile), load(deltas, row * len(tile), tile)
+        store(deltas, row * len(tile), through_activation(neurons, row, value, delta))
+
+
+@inline
+def _backward_pass(
+    net: Net, worker: Worker, order: BySource | None, to_body: np.ndarray | None, tile: Lanes
+) -> None:
+    last = len(net.level_start) - 2
+    _, values, later = _level(net, worker, last, tile)
+    _to_sums(_neurons(net, worker, last), values, later, tile)
+    for n in range(last - 1, 0, -1):
+        (first, values, deltas), neurons = _level(net, worker, n, tile), _neurons(net, worker, n)
+        if order is None:
+            for at in range(0, len(deltas), len(tile)):
+                store(deltas, at, splat(0, tile))
+            backward(_rows(net, n + 1, order), values, later, worker.gradient, deltas, tile)
+            _to_sums(neurons, values, deltas, tile)
         else:
-            for at in range(0, len(input_gradient), len(tile)):
-                store(input_gradient, at, splat(0, tile))
-            backward(rows, inputs, deltas, gradient, input_gradient, tile)
+            by_source.backward(order, first, neurons, values, later, deltas, tile)
+        later = deltas
+    backward(_rows(net, 1, order), worker.values, later, worker.gradient, to_body, tile)
 
 
 @inline
 def _learn_tile(
-    net: Net, samples: Samples, worker: Worker, to_body: np.ndarray | None, tile: Lanes
+    net: Net,
+    samples: Samples,
+    worker: Worker,
+    order: BySource | None,
+    to_body: np.ndarray | None,
+    tile: Lanes,
 ) -> float:
     _, sums, deltas = _level(net, worker, len(net.level_start) - 2, tile)
-    _forward_pass(net, worker, tile)
+    _forward_pass(net, worker, order, tile)
     _load_targets(samples, worker, deltas, tile)
     if net.head == SOFTMAX:
         loss = cross_entropy(sums, deltas, worker.importance, tile)
     else:
         loss = squared_error(sums, deltas, worker.importance, net.head == SIGMOID, tile)
-    _backward_pass(net, worker, to_body, tile)
+    _backward_pass(net, worker, order, to_body, tile)
     return loss
 
 
@@ -175,22 +196,30 @@ def add_tile_gradient(
     net: Net, samples: Samples, worker: Worker, to_body: np.ndarray, tile: Lanes
 ) -> float:
     """For a tile whose inputs a body has made. Adds their gradient to `to_body`."""
-    return _learn_tile(net, samples, worker, to_body, tile)
+    return _learn_tile(net, samples, worker, None, to_body, tile)
 
 
 @kernel
 def add_gradient(
-    net: Net, samples: Samples, worker: Worker, rows: np.ndarray, batch: int, tile: Lanes
+    net: Net,
+    samples: Samples,
+    worker: Worker,
+    order: BySource | None,
+    rows: np.ndarray,
+    batch: int,
+    tile: Lanes,
 ) -> float:
     """Adds to the worker's gradient what `rows` contribute to the mean loss of `batch` samples."""
     loss = 0.0
+    if order is not None:
+        by_source.copy_weights(order)
     for first in range(0, len(rows), len(tile)):
         for lane in range(len(tile)):
             filled = first + lane < len(rows)
             worker.rows[lane] = rows[first + lane if filled else first]
             worker.importance[lane] = 1 / batch if filled else 0
         _load_inputs(net, samples, worker, tile)
-        loss += _learn_tile(net, samples, worker, None, tile)
+        loss += _learn_tile(net, samples, worker, order, None, tile)
     return loss
 
 
@@ -208,6 +237,7 @@ def train_steps(
     net: Net,
     samples: Samples,
     worker: Worker,
+    order: BySource | None,
     own: OwnParameters,
     thread: Thread,
     schedule: Schedule,
@@ -224,7 +254,7 @@ def train_steps(
     for first in range(0, len(rows), batch):
         chosen = rows[first : first + batch]
         mine = chosen[thread.number * part :][:part]
-        loss += add_gradient(net, samples, worker, mine, len(chosen), tile) * len(chosen)
+        loss += add_gradient(net, samples, worker, order, mine, len(chosen), tile) * len(chosen)
         barrier(thread)
         _gather(own)
         update(own.optimizer, rate_at(schedule, step), step)
