@@ -220,7 +220,11 @@ def main() -> None:
         costs: dict[str, dict[str, float]] = {}
         for name in (*BOARDS, *RELATIVES):
             measured = list(measurements(name, 1 if name in RELATIVES else 3, seed=0))
-            costs[name] = fitted(equations(measured), costs.get(RELATIVES.get(name, "")) or speed.step_costs()[speed.core_of(load_board(name).cpu)])
+            costs[name] = fitted(
+                equations(measured),
+                costs.get(RELATIVES.get(name, ""))
+                or speed.step_costs()[speed.core_of(load_board(name).cpu)],
+            )
         return write(costs)
     rows = []
     for seed, name in enumerate(arguments.boards, start=1):

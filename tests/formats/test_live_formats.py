@@ -13,10 +13,14 @@ SAMPLES = np.sin(_STEPS * (0.05, 0.021)) * 3 + np.sin(_STEPS * 1.7) * (_STEPS //
 
 
 def observed():
-    deciding, blank = (et.load_model(HERE / f"{name}-2.safetensors") for name in ("events", "states"))
+    deciding, blank = (
+        et.load_model(HERE / f"{name}-2.safetensors") for name in ("events", "states")
+    )
     learnt = et.with_chip_state(blank, (HERE / "states-chip-state-1.bin").read_bytes())
     return {
-        "events": [[each["sample"], each["label"]] for each in et.Live(deciding, True).push(SAMPLES)],
+        "events": [
+            [each["sample"], each["label"]] for each in et.Live(deciding, True).push(SAMPLES)
+        ],
         "scores": [each["outputs"][0] for each in et.Live(learnt).push(SAMPLES)],
     }
 
