@@ -13,6 +13,7 @@ BENCHMARKS = {
         "accuracy_per_byte",
         "byte_savers",
         "small_tables DATA",
+        "wide_rows DATA",
         "published_table DATA --sets lung_discrete TOX_171 --runs 5",
         "published_table DATA --sets COIL20 --runs 3",
         "published_table DATA --sets Fashion-MNIST --runs 1"

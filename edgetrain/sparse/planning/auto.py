@@ -15,6 +15,7 @@ from edgetrain.sparse.recipe import Recipe
 HIDDEN_STYLES = (SPARSE, DENSE, Style(1, 2.5), Style(2, 6), Style(2, math.inf))
 _LONGER = 3
 _NEGLIGIBLE_LOSS = 0.0005
+_FEW_ROWS, _STEPS_TO_CONVERGE = 500, 3000
 
 
 class OutOfTime(Exception):
@@ -64,15 +65,34 @@ class Search:
             choices = best.choices | {name: value}
             self._best = _lowest([best, self._try(best.style, best.size, choices)])
 
-    def _choose_shape(self) -> None:
-        size, data = self._planner.natural_size, self._planner.data
+    def _linear(self, penalty: float, **choices: Any) -> _Candidate:
+        """Penalised as a logistic or ridge regression would be."""
+        data = self._planner.data
+        size = max(self._planner.natural_size, data.schema.inputs * data.schema.outputs)
+        ridge = {"l2": penalty / len(data), "weight_decay": 0.0, "dropout": 0.0}
+        return self._try(LINEAR, size, ridge | choices)
+
+    def _choose_hidden(self) -> None:
         for style in HIDDEN_STYLES:
-            self._best = _lowest([self._best, self._try(style, size, {})])
-        # Penalised as a logistic or ridge regression would be, which on few rows is hard to beat.
-        ridge = {"l2": 3 / len(data), "weight_decay": 0.0, "dropout": 0.0}
-        linear = self._try(LINEAR, max(size, data.schema.inputs * data.schema.outputs), ridge)
+            self._best = _lowest([self._best, self._try(style, self._planner.natural_size, {})])
+
+    def _choose_linear(self) -> None:
+        linear = self._linear(3)
         if linear.is_as_good_as(self._best, 1):  # the best of several looks better than it is
             self._best = linear
+
+    def _settles_on_linear(self) -> bool:
+        """With fewer rows than columns, a converged linear model is hard to beat, and validation
+        is too noisy to tune by. So only a clear lead moves the choice from the usual one."""
+        data = self._planner.data
+        if len(data) > min(_FEW_ROWS, data.schema.inputs):
+            return False
+        epochs = _STEPS_TO_CONVERGE // math.ceil(len(data) / self._best.recipe.batch_size)
+        usual, firmer = (self._linear(penalty, epochs=epochs) for penalty in (1, 30))
+        linear = usual if usual.is_as_good_as(firmer, 2) else firmer
+        if is_settled := linear.is_as_good_as(self._best, 2):
+            self._best = linear
+        return is_settled
 
     def _tune(self) -> None:
         recipe = self._best.recipe
@@ -113,7 +133,10 @@ class Search:
 
     def run(self) -> Recipe:
         with suppress(OutOfTime):
-            self._choose_shape()
+            self._choose_hidden()
+            if self._settles_on_linear():
+                return self._best.recipe
+            self._choose_linear()
             self._tune()
             self._resize()
             self._lengthen()
