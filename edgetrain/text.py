@@ -1,4 +1,4 @@
-"""Users' text, made harmless for a terminal or a spreadsheet."""
+"""Users' text, made harmless for a terminal or a spreadsheet; and counts in words."""
 
 import re
 
@@ -18,3 +18,7 @@ def without_controls(text: str) -> str:
 def csv_text(text: str) -> str:
     """Quotes what a spreadsheet would run as a formula. A signed number is left as it is."""
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

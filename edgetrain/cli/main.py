@@ -10,11 +10,19 @@ import click
 
 from edgetrain import __version__
 from edgetrain.cli import commands
+from edgetrain.cli.help import FIRST, write_groups
+from edgetrain.cli.next_step import remember_arguments
 from edgetrain.errors import EdgetrainError, OptionError
 from edgetrain.signals import interrupted_exit_code
 from edgetrain.text import printable
 
 _FAILED, _WRONG_USAGE = 1, 2
+_GROUPS = {
+    FIRST: "demo record train verify flash export",
+    "Data and models": "check eval predict run info footprint",
+    "Other ways to a model": "import new sweep onn",
+    "Boards": "boards doctor build emulate monitor stream pull push",
+}
 
 
 class _Commands(click.Group):
@@ -27,6 +35,15 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         return importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        found = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        rows = {name: (name, each.get_short_help_str(200)) for name, each in found.items() if each}
+        write_groups(formatter, _GROUPS, rows)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        remember_arguments(ctx, args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -42,7 +59,10 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="edgetrain", message="%(prog)s %(version)s")
 def cli() -> None:
-    """Train the best network that fits a memory budget, write it as C, and prove that it fits."""
+    """Train the best network that fits a memory budget, write it as C, and prove that it fits.
+
+    'edgetrain COMMAND --help' explains a command.
+    """
 
 
 class _ToStandardError(logging.Handler):

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from edgetrain.api import train_onn
+from edgetrain.cli import next_step
 from edgetrain.cli.onn_family import before_and_after, draw_contact_sheet, picture_output, places
 from edgetrain.cli.training import check_training_outputs, cost_fields, overseen, summary
 from edgetrain.data.pictures.files import say_spans, write_png
@@ -117,3 +118,8 @@ def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> N
         "Test": headline(figures["test"], model.spec) if held_out else "no pictures were held out"
     }
     print_fields(model_fields(model.spec) | score | cost_fields(figures) | {"Wrote": output})
+    if rest["board"]:
+        next_step.suggest_verify(output, given["inputs"], rest["board"])
+    else:
+        words = next_step.named(output), "PICTURES", "-o", "results"
+        next_step.suggest("run it on your own pictures", "predict", *words)

@@ -73,7 +73,8 @@ reading_options = stacked(
         metavar="COLUMN",
         multiple=True,
         callback=lambda _context, _option, names: ",".join(names) or None,
-        help="The target column, or several like A,B. Default: the last.",
+        help="The column to predict, or several like A,B. Default: the last; for anomalies, "
+        "one named label or class, if there is one.",
     ),
     click.option(
         "--normal",
@@ -93,7 +94,7 @@ reading_options = stacked(
         "--channels",
         type=click.IntRange(1),
         metavar="N",
-        help="Each line is a whole take, of samples with N values.",
+        help="Each line is a whole recording, of samples with N values.",
     ),
     click.option("--encoding", default="utf-8", help="Of a table. Default: utf-8."),
     click.option("--decimal", type=click.Choice(".,"), help="A table's decimal mark, if unclear."),
@@ -120,11 +121,13 @@ reading_options = stacked(
     click.option("--grey", is_flag=True, help="Read colour pictures as grey."),
 )
 
-budget_option = click.option("--budget", type=SIZE, help="Most memory that the trainer may hold.")
-ram_option = click.option("--ram", type=SIZE, help="Most bytes of working memory on the chip.")
+budget_option = click.option(
+    "--budget", type=SIZE, help="Most memory that training may take on this computer."
+)
+ram_option = click.option("--ram", type=SIZE, help="Most RAM that the model may take on the chip.")
 limit_options = stacked(
     budget_option,
-    click.option("--flash", type=SIZE, help="Most bytes of constant tables on the chip."),
+    click.option("--flash", type=SIZE, help="Most flash that the model may take, as in 8KiB."),
     ram_option,
 )
 
@@ -134,6 +137,7 @@ test_options = stacked(
         "--test-fraction",
         type=_Finite(0, 1, max_open=True),
         default=0.25,
+        metavar="F",
         help="Share to hold out if there is no other test data; 0 for none. Default: 0.25.",
     ),
 )
@@ -153,10 +157,15 @@ training_data_options = stacked(
     click.option(
         "--task",
         type=click.Choice(("classify", "regress", "anomaly"), case_sensitive=False),
-        help="Default: judged by the target's values.",
+        help="Name a class, predict a quantity, or notice the unusual. Default: by the data.",
     ),
     reading_options,
-    click.option("--window", type=SPAN, help="Samples, or a time like 1.5s; 1 for plain rows."),
+    click.option(
+        "--window",
+        type=SPAN,
+        help="How much of a recording the model sees at once: a count of samples, or a time like "
+        "1.5s. 1 for plain rows.",
+    ),
     click.option("--hop", type=SPAN, help="From one window to the next. Default: about half."),
     click.option("--ahead", type=SPAN, help="Forecast the target this long after each window."),
     background_option,

@@ -30,5 +30,4 @@ listening_options = stacked(
     port_option,
     line_options,
     reconnect_option,
-    click.option("--seconds", type=DURATION, help="Stop this long after the board first speaks."),
 )

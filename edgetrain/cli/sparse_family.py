@@ -25,7 +25,7 @@ from edgetrain.report.predictions import (
     write_predictions,
 )
 from edgetrain.report.progress import counted
-from edgetrain.report.scores import print_score, some_of, warn_of_weakness
+from edgetrain.report.scores import noun_for, print_score, some_of, warn_of_weakness
 from edgetrain.report.sparse import model_fields, unread_names
 from edgetrain.report.terminal import print_json
 from edgetrain.scoring import evaluate as scoring
@@ -58,7 +58,7 @@ def evaluate(model: Model, data: str, as_json: bool, **options: Any) -> None:
     warn_of_weakness(score, model.spec.schema)
     if listed:
         write_mistakes(listed, mistakes(model.spec.schema, [(model, rows)]))
-    (print_json if as_json else print_score)(score)
+    print_json(score) if as_json else print_score(score, noun_for(model.spec.schema))
 
 
 def _places(rows: Dataset) -> Iterator[Place]:

@@ -24,19 +24,21 @@ mistakes_option = click.option(
 
 training_options = stacked(
     _choice("--preset", "The published settings, for the options not given."),
-    _choice("--precision", "Default: int8 for a chip's limits, else float32."),
+    _choice(
+        "--precision", "int8 takes a byte for each weight. Default: that for a chip, else float32."
+    ),
     _choice("--body", "conv puts convolutions before the layers. Default: auto, by validation."),
     _choice("--augment", "Shift, turn and flip what convolutions train on. Default: auto."),
     click.option("--hidden", type=COUNTS, help="Hidden layers' widths; '' for a linear model."),
     _number("--weights", int, "Weights in all."),
     _number("--epsilon", float, "Give each layer X * (inputs + outputs) weights."),
-    _choice("--activation", "frelu adds a learnt floor. Default: relu."),
+    _choice("--activation", "Of the neurons; frelu adds a learnt floor. Default: relu."),
     _choice("--loss", "With classes, squared has sigmoid outputs."),
     _choice("--class-weights", "Make rare classes count as much as common ones."),
     _number("--epochs", int, "Passes over the data; 0 writes an untrained model."),
     _number("--batch-size", int, "Rows per step."),
     _choice("--optimizer", "sgd has momentum 0.9. Default: adam."),
-    _number("--learning-rate", float, "At its highest."),
+    _number("--learning-rate", float, "The size of a step, at its highest."),
     _choice("--schedule", "Of the learning rate. Default: cosine."),
     _number("--l1", float, "Penalty on the weights' sizes."),
     _number("--l2", float, "Penalty on half their squares."),
@@ -47,15 +49,25 @@ training_options = stacked(
     _number("--p", float, "Chance that sf2sw and sw2sw move a link. Default: 0.02."),
     _number("--rewire-every", int, "Steps between rewirings; 0 for once an epoch."),
     _choice("--regrow", "What a new weight starts at. Default: zero."),
-    click.option("--features", type=NAMES, help=f"Of each window; any of {','.join(FEATURES)}."),
+    click.option(
+        "--features",
+        type=NAMES,
+        help=f"What to compute from each window; any of {', '.join(FEATURES)}.",
+    ),
     click.option(
         "--mix", metavar="NOISE", help="Recordings of your background, to mix into sounds."
     ),
     _choice("--detector", "Of anomalies. Default: states for recordings, else autoencoder."),
     _number("--false-alarms", float, "Share of normal data to flag. Default: 0.01."),
-    _number("--seed", int, "Default: 0."),
+    _number(
+        "--seed", int, "Of the random choices; the same seed gives the same model. Default: 0."
+    ),
     _number("--threads", int, "Cores to share each batch among. Default: 1."),
-    click.option("--time-limit", type=DURATION, help="Ends auto's search, as in 90s or 5min."),
+    click.option(
+        "--time-limit",
+        type=DURATION,
+        help="Ends the search for the best network, as in 90s or 5min.",
+    ),
 )
 
 

@@ -22,7 +22,7 @@ from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.report.footprint import where
 from edgetrain.report.monitor import status_line
-from edgetrain.report.scores import score_fields, warn_of_weakness
+from edgetrain.report.scores import noun_for, score_fields, warn_of_weakness
 from firmware_gen.board import Board, board_names, load_board
 from firmware_gen.running.devices import device_for
 from firmware_gen.running.verify import mean_cost
@@ -65,7 +65,7 @@ def _score_rows(rows: Dataset | None, device: Device, progress: Callable[[], obj
     assert rows
     test = score_on(device, rows, progress)
     warn_of_weakness(test, rows.schema)
-    return test, score_fields("Score", test)
+    return test, score_fields("Score", test, noun_for(rows.schema))
 
 
 @dataclass

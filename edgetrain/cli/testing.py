@@ -10,7 +10,7 @@ from edgetrain.data.dataset import Dataset
 from edgetrain.model.model import Model
 from edgetrain.report.events import event_fields
 from edgetrain.report.predictions import write_mistakes
-from edgetrain.report.scores import figures, headline, score_fields, warn_of_weakness
+from edgetrain.report.scores import figures, headline, noun_for, score_fields, warn_of_weakness
 from edgetrain.scoring.evaluate import answer_of, evaluate, score_together
 from edgetrain.scoring.events import score_events
 from edgetrain.scoring.folds import Fold
@@ -39,7 +39,7 @@ def judge(
     for number, fold in enumerate(folds, start=1):
         tested.append((fit(fold.train), as_heard_by(schema, fold.test)))
         each.append(evaluate(*tested[-1]))
-        _log.info("Fold %d: %s.", number, headline(each[-1]))
+        _log.info("Fold %d: %s.", number, headline(each[-1], noun_for(schema)))
     score, facts, fields = None, dict[str, Any](), {}
     if tested:
         score = score_together(schema, ((answer_of(own), rows) for own, rows in tested))
@@ -55,4 +55,4 @@ def judge(
     if test and test.windows and model.spec.decision:
         facts["events"] = score_events(model, test)
         fields |= event_fields(facts["events"])
-    return Verdict(score, facts, score_fields("Test", score) | fields)
+    return Verdict(score, facts, score_fields("Test", score, noun_for(schema)) | fields)

@@ -104,9 +104,9 @@ def _firmware_section(footprint: Footprint, board: Board) -> Section:
         if measured.cost:
             notes.append(f"One prediction, {where(board)}: {measured.cost}.")
         if measured.lesson:
-            notes.append(f"One lesson: {measured.lesson}.")
+            notes.append(f"Learning one example: {measured.lesson}.")
     names = (
-        "model tables",
+        "model flash",
         "runtime code",
         "model RAM",
         "firmware flash",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from edgetrain.model.onn_spec import OnnLayer, OnnSpec, operators
 from edgetrain.onn.options import format_sets
 from edgetrain.report.sections import Section
+from edgetrain.text import counted
 
 if TYPE_CHECKING:
     from edgetrain.onn.inference import Score
@@ -58,8 +59,7 @@ def model_fields(spec: OnnSpec) -> dict[str, str]:
 
 def headline(score: Score, spec: OnnSpec) -> str:
     snr = "no SNR (the targets are flat)" if score.snr_db is None else f"SNR {score.snr_db:.2f} dB"
-    noun = "signal" if spec.is_signal else "picture"
-    pictures = f"{score.samples:,} {noun}" + "s" * (score.samples != 1)
+    pictures = counted(score.samples, "signal" if spec.is_signal else "picture")
     return f"{snr}, PSNR {score.psnr_db:.2f} dB on {pictures}"
 
 

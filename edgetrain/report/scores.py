@@ -6,6 +6,7 @@ from typing import Any
 
 from edgetrain.model.schema import Schema
 from edgetrain.report.terminal import print_fields, print_table
+from edgetrain.text import counted
 
 Score = Mapping[str, Any]
 
@@ -34,15 +35,20 @@ def figures(score: Score) -> str:
     if "auc" not in score:
         return _fit(score)
     styles = {
-        "auc": "AUC {:.3f}",
-        "detected": "{:.1%} detected",
+        "detected": "{:.1%} of anomalies detected",
         "false_alarms": "{:.1%} false alarms",
+        "auc": "AUC {:.3f}",
     }
     return ", ".join(text.format(score[k]) for k, text in styles.items() if score[k] is not None)
 
 
-def headline(score: Score) -> str:
-    return f"{figures(score)} on {score['samples']:,} rows"
+def noun_for(schema: Schema) -> str:
+    """What a model gives one answer for."""
+    return "window" if schema.window or schema.forecast else "picture" if schema.picture else "row"
+
+
+def headline(score: Score, noun: str = "row") -> str:
+    return f"{figures(score)} on {counted(score['samples'], noun)}"
 
 
 def _guess(score: Score) -> str:
@@ -51,17 +57,17 @@ def _guess(score: Score) -> str:
     return f"{_GUESSES[score['baseline']]} has RMSE {score['baseline_rmse']:.4g}"
 
 
-def _likely(score: Score) -> str:
+def _likely(score: Score, noun: str) -> str:
     low, high = (format(end, ".1%" if "accuracy" in score else ".4g") for end in score["interval"])
-    units = f"{score['groups']:,} recordings or groups" if score["groups"] else "the rows"
+    units = f"{score['groups']:,} recordings or groups" if score["groups"] else f"the {noun}s"
     return f"{low} to {high} (95% interval, counting {units})"
 
 
-def score_fields(name: str, score: Score) -> dict[str, str]:
+def score_fields(name: str, score: Score, noun: str = "row") -> dict[str, str]:
     """The headline under `name`, and then what is needed to judge it."""
-    fields = {name: headline(score)}
+    fields = {name: headline(score, noun)}
     if score.get("interval"):
-        fields["Likely"] = _likely(score)
+        fields["Likely"] = _likely(score, noun)
     if "baseline" in score:
         fields["Guessing"] = _guess(score)
     if tested := [c for c in score.get("classes", ()) if c["samples"]]:
@@ -93,15 +99,15 @@ def warn_of_weakness(score: Score, schema: Schema) -> None:
         _log.warning("for %s the model is no better than %s; %s", some_of(beaten), guess, cure)
 
 
-def print_score(score: Score) -> None:
-    fields = score_fields("Score", score)
+def print_score(score: Score, noun: str) -> None:
+    fields = score_fields("Score", score, noun)
     fields.pop("Recall", None)  # the table has it
     print_fields(fields)
     if not (classes := score.get("classes")):
         return
     print()
     print_table(
-        ("Class", "Rows", "Precision", "Recall"),
+        ("Class", f"{noun.title()}s", "Precision", "Recall"),
         (
             (c["label"], c["samples"], _figure(c["precision"], ".1%"), _figure(c["recall"], ".1%"))
             for c in classes

@@ -6,40 +6,54 @@ from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.report.anomalies import anomaly_fields
 from edgetrain.report.events import decision_fields
 from edgetrain.report.scores import some_of
+from edgetrain.text import counted
 
 
 def unread_names(model: Model[SparseSpec]) -> list[str]:
     return [model.spec.schema.column_name(n) for n in unread_columns(model)]
 
 
+def _shape(spec: SparseSpec) -> str:
+    inputs, *hidden, outputs = spec.widths
+    first = counted(inputs, "input")
+    if spec.body:
+        first = "convolutions"
+    elif spec.schema.window:
+        first = f"{counted(inputs, 'feature')} of a window"
+    middle = [counted(width, "neuron") for width in hidden]
+    return " -> ".join((first, *middle, counted(outputs, "output")))
+
+
+def _weights(spec: SparseSpec) -> str:
+    text = f"{spec.weights:,}" + ("" if spec.learns_all else f" in {spec.precision}")
+    kept, possible = (sum(getattr(each, n) for each in spec.layers) for n in ("weights", "pairs"))
+    whose = "the layers keep" if spec.body else "it keeps"
+    return text + (f"; {whose} {100 * kept / possible:.3g}% of the possible links") * (
+        kept < possible
+    )
+
+
 def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
     spec, origin = model.spec, model.origin
-    fills = ", ".join(
-        "dense" if layer.is_dense else f"{layer.weights / layer.pairs:.1%}" for layer in spec.layers
-    )
-    shape = "-".join(map(str, spec.widths))
-    kind = f" {spec.precision}" if not spec.learns_all else ""
-    fields = {"Network": f"{shape} ({fills}), {spec.weights:,}{kind} weights"}
-    if spec.states:
-        fields = {}
+    fields = {} if spec.states else {"Network": _shape(spec), "Weights": _weights(spec)}
     if spec.body:
-        fields["Network"] = f"{spec.weights:,}{kind} weights: convolutions, then {shape} ({fills})"
         fields["Body"] = "; ".join(op.describe() for op in spec.body)
     if (learning := spec.learning) and not spec.states:
         arithmetic = "fixed point" if learning.arithmetic == "fixed" else "floats"
-        how = f"with {learning.replay_rows} replay rows a class"
+        how = f"rehearsing {learning.replay_rows} stored examples a class"
         how = "from each class's mean" if learning.by_means else how
         fields["Learns"] = (
             f"{'every layer' if spec.learns_all else 'its last layer'} in {arithmetic}, "
             f"{how}; "
-            f"{model.arrays['learning.steps'][0]:,} lessons so far"
+            f"{model.arrays['learning.steps'][0]:,} examples learnt so far"
         )
     if window := spec.schema.window:
         fields["Window"] = (
-            f"{window.length} samples of {spec.schema.channels} channels, every {window.hop}"
+            f"{window.length} samples of {counted(spec.schema.channels, 'channel')}, "
+            f"a new one every {window.hop}"
             + (f", at {window.rate:g} Hz" if window.rate else "")
             + (
-                f", stored {spec.features.merge} as one"
+                f", each {spec.features.merge} samples averaged into one"
                 if spec.features and spec.features.merge > 1
                 else ""
             )

@@ -70,7 +70,7 @@ def shaking(cli):
 
 def test_other_units_and_rates_are_pointed_out(cli, shaking):
     cli("predict", "m", save("same.csv", "z,x", shaking[:100, 2:0:-1]))
-    assert cli.stderr == ""
+    assert cli.stderr.startswith("Next, ")  # with no warning before it
     cli("predict", "m", save("g.csv", "x,z", shaking[:100, 1:3] / 9.81))
     assert "other units?" in cli.stderr
     cli("eval", "m", save("slow.csv", "ms,x,z,fast", shaking * [2, 1, 1, 1]))

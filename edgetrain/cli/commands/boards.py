@@ -2,6 +2,7 @@
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.options import json_option
 
 
@@ -19,3 +20,6 @@ def command(as_json: bool) -> None:
         print_json({"boards": boards})
     else:
         print_sections([board_section(boards)])
+    next_step.suggest(
+        "train for one", "train", "DATA", "--board", "NAME", "-o", next_step.NEW_MODEL
+    )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.board_option import board_or_fqbn
 from edgetrain.cli.options import PATH, json_option, model_argument
 
@@ -35,3 +36,4 @@ def command(model_path: Path, board: Board, output: Path, as_json: bool) -> None
         print_fields(
             {"Firmware": ", ".join(images), "Flash": flash, "RAM": f"{ram}, before the stack"}
         )
+    next_step.suggest_flash(model_path, board)

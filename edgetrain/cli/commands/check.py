@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from edgetrain.cli import options
+from edgetrain.cli import next_step, options
+from edgetrain.cli.help import Grouped
 
 
 @contextmanager
@@ -22,7 +23,12 @@ def _notes_unsaid() -> Iterator[None]:
         logger.disabled = False
 
 
-@click.command("check", epilog="Example: edgetrain check recordings --report check.html")
+@click.command(
+    "check",
+    cls=Grouped,
+    first="--report --label --task --window",
+    epilog="Example: edgetrain check recordings --report check.html",
+)
 @options.data_argument
 @options.training_data_options
 @click.option(
@@ -53,6 +59,8 @@ def command(data: str, seed: int, report: Path | None, as_json: bool, **given: A
     if report:
         write_file(report, diagnosis_page(data, diagnosis))
     (print_json if as_json else print_diagnosis)(diagnosis)
+    words = next_step.named(data, "DATA"), *next_step.as_typed(next_step.TRAINING_DATA)
+    next_step.suggest("train on it", "train", *words, "-o", next_step.NEW_MODEL)
 
 
 # It splits nothing off.

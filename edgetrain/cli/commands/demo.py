@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.board_option import board_option
 from edgetrain.cli.options import json_option
 
@@ -72,9 +73,18 @@ def command(board: Board | None, as_json: bool) -> None:
         print_json(figures | {"board": board.name} | run.as_json())
     else:
         print_fields(
-            {"Network": model_fields(result.model)["Network"], "Test": headline(figures["test"])}
+            {name: model_fields(result.model)[name] for name in ("Network", "Weights")}
+            | {"Test": headline(figures["test"])}
             | cost_fields(figures)
             | verification_fields(run, board, None)
-            | {"Next": "edgetrain train YOUR.csv --board arduino-uno -o model.safetensors"}
         )
     run.require_agreement()
+    next_step.suggest(
+        "train on your own table",
+        "train",
+        "YOUR.csv",
+        "--board",
+        "arduino-uno",
+        "-o",
+        next_step.NEW_MODEL,
+    )

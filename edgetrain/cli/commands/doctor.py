@@ -2,6 +2,7 @@
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.options import json_option
 from edgetrain.errors import EdgetrainError
 
@@ -26,3 +27,4 @@ def command(as_json: bool) -> None:
     for finding in findings:
         if finding.essential:
             raise EdgetrainError(f"{finding.subject}: {finding.found}; run {finding.fix}")
+    next_step.suggest("see it all work", "demo")

@@ -7,11 +7,25 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.board_option import board_or_fqbn
 from edgetrain.cli.options import PATH, json_option
 
 if TYPE_CHECKING:
     from firmware_gen.board import Board
+
+
+def _suggest(model: Path | None, image: Path | None, port: str) -> None:
+    if image:
+        next_step.suggest("watch it from another terminal", "monitor", "--port", port)
+    elif model:
+        words = next_step.named(model), "DATA", "--port", port
+        next_step.suggest("send it data from another terminal", "stream", *words)
+    else:
+        board = next_step.as_typed("board fqbn")
+        next_step.suggest(
+            "flash it from another terminal", "flash", "MODEL", *board, "--port", port
+        )
 
 
 @click.command(epilog="Example: edgetrain emulate digits.safetensors --board microbit")
@@ -50,4 +64,5 @@ def command(model_path: Path | None, board: Board, image: Path | None, as_json: 
             print(emulation.port)
         sys.stdout.flush()
         logging.getLogger(__name__).info("Emulating %s. Ctrl-C stops it.", board.name)
+        _suggest(model_path, image, emulation.port)
         raise EdgetrainError(f"the emulator ended with status {emulation.process.wait()}")

@@ -3,14 +3,20 @@ from typing import Any
 
 import click
 
-from edgetrain.cli import options
+from edgetrain.cli import next_step, options
 from edgetrain.cli.event_options import event_options
+from edgetrain.cli.help import Grouped
 from edgetrain.cli.onn_options import target_options
 from edgetrain.cli.sparse_options import mistakes_option
 from edgetrain.errors import OptionError
 
 
-@click.command("eval", epilog="Example: edgetrain eval model.safetensors new_rows.csv")
+@click.command(
+    "eval",
+    cls=Grouped,
+    first="--report --label --events --mistakes",
+    epilog="Example: edgetrain eval model.safetensors new_rows.csv",
+)
 @options.model_argument
 @options.data_argument
 @options.reading_options
@@ -40,3 +46,4 @@ def command(
     else:
         model = as_decided(model, events, background, threshold)
     family_of(model).evaluate(model, data, as_json, **rest)
+    next_step.suggest_footprint(model_path)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.board_option import board_option
 from edgetrain.cli.event_options import event_options
+from edgetrain.cli.help import Grouped
 from edgetrain.cli.learning_options import as_asked, learning_options, warn_if_unsaved
 from edgetrain.cli.options import PATH, json_option, model_argument
 
@@ -16,7 +18,11 @@ if TYPE_CHECKING:
     from firmware_gen.board import Board
 
 
-@click.command(epilog="Example: edgetrain export digits.safetensors -o src/model --name digits")
+@click.command(
+    cls=Grouped,
+    first="--output --format --name --board",
+    epilog="Example: edgetrain export digits.safetensors -o src/model --name digits",
+)
 @model_argument
 @click.option("-o", "--output", type=PATH, required=True, help="A folder for c, else a file.")
 @click.option(
@@ -80,6 +86,9 @@ def command(
         else:
             export_micropython(model, output)
         print_json({"files": [output.name]}) if as_json else print_fields({"Wrote": output})
+        next_step.suggest(
+            "get outputs to compare with", "predict", next_step.named(model_path), "DATA"
+        )
         return
     files = {"c": export_c, "arduino": export_arduino}[kind](model, output, name)
     plan = for_chip(model)[1]
@@ -94,3 +103,4 @@ def command(
                 "On a chip": f"{format_size(flash)} of flash, {format_size(ram)} of RAM",
             }
         )
+    next_step.suggest_verify(model_path, None, board)

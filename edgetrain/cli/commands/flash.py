@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.board_option import board_or_fqbn
 from edgetrain.cli.options import json_option, model_argument
 
@@ -42,3 +43,14 @@ def command(
     else:
         fields = {"Would run" if dry_run else "Flashed with": shlex.join(words)}
         print_fields(fields | ({"Port": came_back} if came_back else {}))
+    if dry_run:
+        next_step.suggest(
+            "flash it",
+            "flash",
+            next_step.named(model_path),
+            *next_step.as_typed("board fqbn port baud"),
+        )
+    else:
+        line = came_back or (port if port and not Path(port).is_dir() else "PORT")
+        which = next_step.named(model_path), "DATA", *next_step.as_typed("board fqbn")
+        next_step.suggest("check it on the board", "verify", *which, "--port", line)

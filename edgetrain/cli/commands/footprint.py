@@ -7,15 +7,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.board_option import board_option
+from edgetrain.cli.help import Grouped
 from edgetrain.cli.learning_options import as_asked, learning_options
 from edgetrain.cli.options import PATH, json_option, model_argument
 
 if TYPE_CHECKING:
     from firmware_gen.board import Board
 
+_LEARNING = "trainable arithmetic replay spare chip_rate"
 
-@click.command(epilog="Example: edgetrain footprint digits.safetensors --board arduino-uno")
+
+@click.command(
+    cls=Grouped,
+    first="--board --html",
+    epilog="Example: edgetrain footprint digits.safetensors --board arduino-uno",
+)
 @model_argument
 @board_option("Link and run it for this board.", required=False)
 @learning_options
@@ -44,3 +52,16 @@ def command(
         print_json(footprint_json(result))
     else:
         print_sections(footprint_sections(result))
+    if not board:
+        roomy = [each for each, sizes in result.predicted if each.emulator and sizes.fits(each)]
+        smallest = min(roomy, key=lambda each: each.flash).name if roomy else "NAME"
+        words = next_step.named(model_path), *next_step.as_typed(_LEARNING), "--board", smallest
+        next_step.suggest("measure it on a board", "footprint", *words)
+    elif result.refusal:
+        words = "DATA", *next_step.as_typed("board"), "-o", next_step.NEW_MODEL
+        next_step.suggest("train one that fits", "train", *words)
+    elif learning["trainable"]:  # MODEL itself does not learn
+        words = next_step.named(model_path), *next_step.as_typed(f"{_LEARNING} board")
+        next_step.suggest("write it as C", "export", *words, "-o", "model")
+    else:
+        next_step.suggest_flash(model_path, board)

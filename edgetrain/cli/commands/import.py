@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from edgetrain.cli import options
+from edgetrain.cli import next_step, options
 from edgetrain.errors import OptionError
 
 
@@ -66,3 +66,4 @@ def command(file: Path, output: Path, as_json: bool, **meaning: Any) -> None:
         print_fields(
             model_fields(model) | {"Outputs": outputs} | size_fields(sizes) | {"Wrote": output}
         )
+    next_step.suggest_footprint(output)

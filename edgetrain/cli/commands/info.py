@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from edgetrain.cli import options
+from edgetrain.cli import next_step, options
 
 
 @click.command("info", epilog="Example: edgetrain info model.safetensors")
@@ -23,3 +23,4 @@ def command(model_path: Path, as_json: bool) -> None:
         print_json({"family": family, **facts, **sizes, "training": model.origin})
     else:
         print_fields(fields | size_fields(sizes))
+    next_step.suggest_footprint(model_path)

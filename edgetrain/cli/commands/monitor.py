@@ -4,12 +4,19 @@ from pathlib import Path
 
 import click
 
-from edgetrain.cli.options import PATH, json_option
+from edgetrain.cli import next_step
+from edgetrain.cli.help import Grouped
+from edgetrain.cli.options import DURATION, PATH, json_option
 from edgetrain.cli.serial_options import listening_options
 
 
-@click.command(epilog="Example: edgetrain monitor --port /dev/ttyACM0 --log run.jsonl")
+@click.command(
+    cls=Grouped,
+    first="--port --model --log",
+    epilog="Example: edgetrain monitor --port /dev/ttyACM0 --log run.jsonl",
+)
 @listening_options
+@click.option("--seconds", type=DURATION, help="Stop this long after the board first speaks.")
 @click.option("--log", "log_path", type=PATH, metavar="FILE", help="Add to a .csv or .jsonl file.")
 @click.option("--model", "model_path", type=PATH, help="The board's model, for its names.")
 @click.option("--feed", metavar="DATA", help="Send these rows to the firmware of 'flash'.")
@@ -83,3 +90,5 @@ def command(
             end()
             raise
         end()
+    words = *next_step.as_typed("port baud"), "--label", "NAME", "-o", "recordings.csv"
+    next_step.suggest("record examples", "record", *words)

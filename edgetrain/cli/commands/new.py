@@ -7,19 +7,23 @@ from typing import Any
 
 import click
 
-from edgetrain.cli import options
+from edgetrain.cli import next_step, options
 from edgetrain.cli.board_option import board_option
+from edgetrain.cli.help import Grouped
 
 
 @click.command(
+    cls=Grouped,
+    first="--output --channels --rate --window --range --board",
     epilog="Example: edgetrain new --task anomaly --channels 3 --rate 50 --window 128 --range 8 "
-    "-o fan.safetensors"
+    "-o fan.safetensors",
 )
 @click.option(
     "--task",
     type=click.Choice(["anomaly"], case_sensitive=False),
     default="anomaly",
     expose_value=False,
+    help="The only task that needs no data.",
 )
 @click.option(
     "--channels", type=options.NAMES, required=True, metavar="N", help="How many, or their names."
@@ -42,7 +46,7 @@ from edgetrain.cli.board_option import board_option
     "--false-alarms", type=float, metavar="X", help="Share of normal data to flag. Default: 0.01."
 )
 @options.model_output_option
-@click.option("--flash", type=options.SIZE, help="Most bytes of constant tables on the chip.")
+@click.option("--flash", type=options.SIZE, help="Most flash that the model may take, as in 8KiB.")
 @options.ram_option
 @board_option("Sets the limits to what this board leaves, and can save.", required=False)
 @options.json_option
@@ -79,3 +83,4 @@ def command(
         print_json(sizes | anomaly_facts(model))
     else:
         print_fields(model_fields(model) | size_fields(sizes) | {"Wrote": output})
+    next_step.suggest_export(output, rest["board"])

@@ -6,6 +6,7 @@ import click
 
 from edgetrain.cli import onn_options, options
 from edgetrain.cli.board_option import board_option
+from edgetrain.cli.help import Grouped
 
 _shared_options = options.stacked(
     click.argument("inputs"),
@@ -29,6 +30,7 @@ _shared_options = options.stacked(
     options.checkpoint_options,
     options.json_option,
 )
+_FIRST = "--output --targets --noise --board --size --report"
 _EXAMPLE = "Example: edgetrain onn train photos --noise salt-pepper:0.4 -o denoiser.safetensors"
 
 
@@ -37,7 +39,7 @@ def command() -> None:
     """Train picture-to-picture networks whose neurons do more than multiply and add."""
 
 
-@command.command(epilog=_EXAMPLE)
+@command.command(cls=Grouped, first=_FIRST, epilog=_EXAMPLE)
 @_shared_options
 @onn_options.operator_options
 def train(**given: Any) -> None:
@@ -52,7 +54,9 @@ def train(**given: Any) -> None:
 
 
 @command.command(
-    epilog="Example: edgetrain onn search blurred --targets sharp -o sharpen.safetensors --top 3"
+    cls=Grouped,
+    first=f"{_FIRST} --strategy",
+    epilog="Example: edgetrain onn search blurred --targets sharp -o sharpen.safetensors --top 3",
 )
 @_shared_options
 @onn_options.search_options

@@ -3,10 +3,16 @@ from typing import Any
 
 import click
 
-from edgetrain.cli import options
+from edgetrain.cli import next_step, options
+from edgetrain.cli.help import Grouped
 
 
-@click.command("predict", epilog="Example: edgetrain predict model.safetensors rows.csv -o out.csv")
+@click.command(
+    "predict",
+    cls=Grouped,
+    first="--output",
+    epilog="Example: edgetrain predict model.safetensors rows.csv -o out.csv",
+)
 @options.model_argument
 @options.data_argument
 @click.option(
@@ -23,3 +29,4 @@ def command(model_path: Path, data: str, output: Path | None, as_json: bool, **r
     check_distinct(output, model_path, data)
     model = load_model(model_path)
     family_of(model).predict(model, data, output, as_json, **rest)
+    next_step.suggest_footprint(model_path)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.options import json_option, model_argument, model_output_option
 from edgetrain.cli.serial_options import line_options, port_option
 
@@ -35,3 +36,4 @@ def command(
         print_json({"board": device.identity.board, "steps": steps})
     else:
         print_fields({"Learnt": f"{steps:,} samples on {device.identity.board}", "Wrote": output})
+    next_step.suggest("score what it has learnt", "eval", next_step.named(output), "DATA")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.options import json_option, model_argument
 from edgetrain.cli.serial_options import line_options, port_option
 
@@ -29,3 +30,5 @@ def command(model_path: Path, port: str, baud: int, timeout: float, as_json: boo
     else:
         lasts = "saved there" if is_saved else "until it resets"
         print_fields({"Pushed": f"{model_path} to {device.identity.board} on {port}, {lasts}"})
+    words = next_step.named(model_path), "DATA", *next_step.as_typed("port baud")
+    next_step.suggest("score it on the board", "stream", *words)

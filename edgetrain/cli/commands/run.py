@@ -7,13 +7,18 @@ from typing import Any
 
 import click
 
-from edgetrain.cli import options
+from edgetrain.cli import next_step, options
 from edgetrain.cli.event_options import event_options
+from edgetrain.cli.help import Grouped
 from edgetrain.cli.serial_options import line_options
 from edgetrain.errors import OptionError
 
 
-@click.command(epilog="Example: ./read_sensor | edgetrain run wand.safetensors - --events")
+@click.command(
+    cls=Grouped,
+    first="--port --events --learn --output",
+    epilog="Example: ./read_sensor | edgetrain run wand.safetensors - --events",
+)
 @options.model_argument
 @click.argument("file", required=False)
 @click.option("--port", help="Read a serial device, or a pyserial URL, in place of FILE.")
@@ -79,3 +84,7 @@ def command(
     live = (Learner if learn else Live)(as_decided(model, events, background, threshold), events)
     with locked(output) if output else nullcontext():
         run(live, source, Wanted(sample_schema(model), label, ignore, group, learn), output)
+    if output:
+        next_step.suggest("see what it has learnt", "info", next_step.named(output))
+    else:
+        next_step.suggest_footprint(model_path)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgetrain.cli import options
+from edgetrain.cli import next_step, options
 from edgetrain.cli.board_option import board_or_fqbn
+from edgetrain.cli.help import Grouped
 from edgetrain.cli.onn_options import pairing_options
 from edgetrain.cli.serial_options import line_options, reconnect_option
 from edgetrain.errors import OptionError
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
 _LEARNING_OPTIONS = ("epochs", "seed", "test", "test_fraction", "output")
 
 
-@click.command(epilog="Example: edgetrain stream digits.safetensors digits --board microbit")
+@click.command(
+    cls=Grouped,
+    first="--port --board --learn --epochs --output",
+    epilog="Example: edgetrain stream digits.safetensors digits --board microbit",
+)
 @options.model_argument
 @options.data_argument
 @click.option("--port", help="The port of a board that you have flashed.")
@@ -86,3 +91,4 @@ def command(
         print_json(facts)
     else:
         print_fields(fields)
+    next_step.suggest_export(course.output or model_path, session.board)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from edgetrain.cli import options
+from edgetrain.cli import next_step, options
 from edgetrain.cli.board_option import board_option
+from edgetrain.cli.help import Grouped
 from edgetrain.cli.sparse_options import chosen_options, training_options
 from edgetrain.errors import OptionError
 from edgetrain.sparse.options import Method
@@ -23,7 +24,12 @@ def _methods(text: str) -> tuple[str, ...]:
     return names
 
 
-@click.command("sweep", epilog="Example: edgetrain sweep digits -o sweep --flash 1KiB,2KiB,4KiB")
+@click.command(
+    "sweep",
+    cls=Grouped,
+    first="--output --flash --board --methods --seeds",
+    epilog="Example: edgetrain sweep digits -o sweep --flash 1KiB,2KiB,4KiB",
+)
 @options.data_argument
 @click.option("-o", "--output", type=options.PATH, required=True, metavar="DIR", help="A folder.")
 @click.option(
@@ -94,3 +100,4 @@ def command(
     else:
         print_sections([front_section(result, rows.train.schema.task)])
         print(f"\nThe models and front.html are in {output}")
+    next_step.suggest_footprint(result.front[-1].path if result.front else None)

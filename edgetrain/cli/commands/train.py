@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgetrain.cli import options
+from edgetrain.cli import next_step, options
 from edgetrain.cli.board_option import board_option
+from edgetrain.cli.help import Grouped
 from edgetrain.cli.learning_options import chosen_learning, learning_options, warn_if_unsaved
 from edgetrain.cli.sparse_options import (
     chosen_options,
@@ -25,14 +26,19 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-@click.command("train", epilog="Example: edgetrain train digits --flash 4KiB -o digits.safetensors")
+@click.command(
+    "train",
+    cls=Grouped,
+    first="--output --board --label --task --window --flash --report",
+    epilog="Example: edgetrain train digits --flash 4KiB -o digits.safetensors",
+)
 @options.data_argument
 @options.model_output_option
 @options.limit_options
 @click.option(
     "--latency", type=options.DURATION, help="Most time for a prediction on --board, as in 5ms."
 )
-@board_option("Sets the limits to what this board leaves.", required=False)
+@board_option("Make it fit this board.", required=False)
 @options.training_data_options
 @click.option(
     "--folds",
@@ -46,7 +52,12 @@ _log = logging.getLogger(__name__)
 @training_options
 @learning_options
 @options.checkpoint_options
-@click.option("--report", type=options.PATH, metavar="FILE.html", help="Write a page of charts.")
+@click.option(
+    "--report",
+    type=options.PATH,
+    metavar="FILE.html",
+    help="Write a page that shows where it fails.",
+)
 @options.json_option
 def command(
     data: str,
@@ -65,7 +76,7 @@ def command(
     as_json: bool,
     **rest: Any,
 ) -> None:
-    """Train a sparse network that fits the limits.
+    """Train a model on your data, small enough for a board.
 
     DATA is a table, an .npz or .mat file with X and y, a folder of IDX files, a folder or zip
     of recordings, sounds or pictures, or 'digits'.
@@ -139,3 +150,4 @@ def command(
         print_fields(
             model_fields(model) | verdict.fields | cost_fields(figures) | {"Wrote": output}
         )
+    next_step.suggest_verify(output, data, board, *next_step.as_typed())

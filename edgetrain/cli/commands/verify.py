@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from edgetrain.cli import next_step
 from edgetrain.cli.board_option import board_or_fqbn
+from edgetrain.cli.help import Grouped
 from edgetrain.cli.options import data_argument, json_option, model_argument, reading_options
 from edgetrain.cli.serial_options import line_options
 
@@ -15,7 +17,11 @@ if TYPE_CHECKING:
     from firmware_gen.board import Board
 
 
-@click.command(epilog="Example: edgetrain verify digits.safetensors digits --board microbit")
+@click.command(
+    cls=Grouped,
+    first="--board --port --limit",
+    epilog="Example: edgetrain verify digits.safetensors digits --board microbit",
+)
 @model_argument
 @data_argument
 @board_or_fqbn("Where to run it.")
@@ -50,3 +56,4 @@ def command(
     else:
         print_fields(verification_fields(result, board, port))
     result.require_agreement()
+    (next_step.suggest_export if port else next_step.suggest_flash)(model_path, board)
