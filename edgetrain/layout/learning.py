@@ -41,7 +41,7 @@ def _state_parts(spec: SparseSpec) -> Iterator[Buffer]:
 
 
 def state_layout(spec: SparseSpec) -> MemoryPlan:
-    """All that learning changes. docs/learning.md describes the format."""
+    """All that learning changes. docs/formats.md describes the format."""
     placed, end = [], 0
     for part in _state_parts(spec):
         if part.name.endswith((".bias", ".stored", "mean.values", "crc")):

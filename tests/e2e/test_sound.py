@@ -9,9 +9,9 @@ import soundfile
 
 import edgetrain as et
 from edgetrain.sparse.sound.augment import SoundChanges
-from tests.chips import build_sketch, ready_board, run
-from tests.e2e.test_examples import follow
+from tests.chips import build_sketch, run
 from tests.sounds import write_sounds
+from tests.walk_throughs import follow
 
 
 @pytest.fixture
@@ -64,14 +64,11 @@ def test_own_noise_is_mixed_in_where_it_lies():
 
 @pytest.mark.heavy
 def test_an_emulated_uno_hears_the_example_s_words(cli):
-    results = follow(cli, "keywords")
-    assert results["train"]["test"]["accuracy"] > 0.85
-    assert results["train"]["real_time"]["keeps_up"] and not results["verify"]["mismatches"]
-    ready_board("arduino-uno")
+    follow("Keywords", cli.json)
     zipfile.ZipFile("words.zip").extractall("libraries")
     firmware = build_sketch(Path.cwd(), "words", "uno", "Microphone") / "firmware.hex"
     run("cc", Path(__file__).parents[1] / "firmware_gen/microphone.c", "-lsimavr", "-o", "uno")
     takes = ("_silence/0", "eye/speaker1", "_silence/1", "wow/speaker2", "_silence/2")
-    sound = np.concatenate([soundfile.read(f"sounds/{n}.wav", dtype="int16")[0] for n in takes])
+    sound = np.concatenate([soundfile.read(f"data/words/{n}.wav", dtype="int16")[0] for n in takes])
     heard = run("./uno", firmware, 16000, input=sound.tobytes()).decode().split()
     assert heard[-3:] == ["listening", "eye", "wow"]

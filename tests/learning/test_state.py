@@ -32,7 +32,7 @@ def test_a_state_of_format_1_still_opens():
     pulled = with_chip_state(model, data)
     assert data[:4] == b"ETS\1" and chip_state(pulled) == data
     assert pulled.arrays["learning.steps"] == struct.unpack_from("<I", data, 8) == (30,)
-    layer = model.spec.layers[0]  # as docs/learning.md lays it out
+    layer = model.spec.layers[0]  # as docs/formats.md lays it out
     weights = np.frombuffer(data, "<i2", layer.weights, 20 + 2 * layer.outputs) / 4096
     np.testing.assert_array_equal(pulled.arrays["layer0.weight"], weights)
     assert HostLearner(model, "-O0").write(data) == 0
