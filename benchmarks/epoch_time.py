@@ -1,21 +1,30 @@
 """An epoch of 784-1000-1000-1000-10 beside SciPy CSR, PyTorch and scikit-learn, on one thread.
 
 The trainers take turns on the same Fashion-MNIST rows, and each one's median epoch counts.
-edgetrain's epoch includes shuffling, scaling and one rewiring. Also measured: how its time goes
-with threads and with the number of weights.
+edgetrain's epoch includes shuffling, scaling and one rewiring. The limit is the same core's rate
+for a dense float32 product (sgemm), against 6 operations for each weight and row. Also measured:
+how the time goes with threads and with the number of weights.
+
+With --against CHECKOUT, the only peer is edgetrain as it stands there. To try narrower vectors, set
+NUMBA_CPU_NAME to haswell or nehalem, and NUMBA_CPU_FEATURES to "+avx,+avx2,+fma" or "+sse4.2".
 """
 
 import argparse
 import itertools
 import operator
 import statistics
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks import peer_trainers
+from benchmarks.processor import processor_name
 from benchmarks.published_data import FASHION_MNIST
 from edgetrain.data.sources import from_arrays, read_data
 from edgetrain.model.sparse_spec import SparseSpec
@@ -23,9 +32,25 @@ from edgetrain.sparse.planning.sizing import layers_by_count
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.scaling import fit_scaling
 from edgetrain.sparse.trainer import Trainer
+from edgetrain.training.jit import register_lanes
 
 WIDTHS, WEIGHTS = (784, 1000, 1000, 1000, 10), 125_680
 ROWS_AT_BATCH = {2: 400, 32: 3200, 128: 6400}
+OPTIMISERS = ("sgd", "adam")
+SGEMM_SIDE = 1024
+
+# Runs in another checkout: an epoch for each line that names a batch, rows and an optimiser.
+OTHER_VERSION = """
+import functools, sys
+from benchmarks.epoch_time import FASHION_MNIST, epochs_of, make_trainer, read_data
+x, y = read_data(FASHION_MNIST).train.read(0, 6400)
+@functools.cache
+def epochs(batch, rows, name):
+    labels = y[: int(rows), 0].astype(int)
+    return epochs_of(make_trainer(x[: int(rows)], labels, int(batch), optimizer=name))
+for line in sys.stdin:
+    print(epochs(*line.split())(), flush=True)
+"""
 
 
 def make_trainer(
@@ -62,8 +87,9 @@ def median_seconds(epochs: dict[str, peer_trainers.Epoch], rounds: int) -> dict[
 
 
 def beside_peers(x: np.ndarray, y: np.ndarray, rounds: int) -> None:
-    print("| Batch | edgetrain, ns per weight and row | SciPy CSR | PyTorch | scikit-learn |")
-    print("|---|---|---|---|---|")
+    print("| Batch | ns per weight and row | Of sgemm | Adam | SciPy | PyTorch | scikit-learn |")
+    print("|---" * 7 + "|")
+    left, right, product = np.ones((3, SGEMM_SIDE, SGEMM_SIDE), np.float32)
     links = [layer.weights for layer in layers_by_count(WIDTHS, WEIGHTS)]
     x = x[: max(ROWS_AT_BATCH.values())]
     scaled = ((x - x.mean(axis=0)) / x.std()).astype(np.float32)
@@ -71,51 +97,82 @@ def beside_peers(x: np.ndarray, y: np.ndarray, rounds: int) -> None:
         peer = scaled[:rows], y[:rows], WIDTHS
         epochs = {
             "edgetrain": epochs_of(make_trainer(x[:rows], y[:rows], batch)),
+            "sgemm": lambda: np.matmul(left, right, out=product),
+            "Adam": epochs_of(make_trainer(x[:rows], y[:rows], batch, optimizer="adam")),
             "SciPy": peer_trainers.scipy_csr(*peer, links, batch),
             "PyTorch": peer_trainers.pytorch_dense(*peer, batch),
             "scikit-learn": peer_trainers.sklearn_dense(*peer, batch),
         }
         with threadpool_limits(1):
-            ours, *others = median_seconds(epochs, rounds).values()
+            ours, sgemm, *others = median_seconds(epochs, rounds).values()
         ratios = " | ".join(f"{seconds / ours:.1f}x" for seconds in others)
-        print(f"| {batch} | {ours / rows / WEIGHTS * 1e9:.2f} | {ratios} |", flush=True)
+        each = ours / rows / WEIGHTS
+        share = 6 / each / (2 * SGEMM_SIDE**3 / sgemm)
+        print(f"| {batch} | {each * 1e9:.3f} | {share:.1%} | {ratios} |", flush=True)
+
+
+def beside_version(checkout: Path, x: np.ndarray, y: np.ndarray, rounds: int) -> None:
+    print(f"| Batch | Times as fast, with {' | '.join(OPTIMISERS)} |\n|---|---|---|")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", OTHER_VERSION], cwd=checkout, **pipes) as other:
+
+        def ask(*words: object) -> None:
+            print(*words, file=other.stdin, flush=True)
+            if not other.stdout.readline():
+                raise SystemExit(f"the benchmark failed in {checkout}")
+
+        for batch, rows in (ROWS_AT_BATCH | {8: 1600, 16: 3200, 64: 6400}).items():
+            ratios = []
+            for name in OPTIMISERS:
+                epochs = {
+                    "ours": epochs_of(make_trainer(x[:rows], y[:rows], batch, optimizer=name)),
+                    "theirs": partial(ask, batch, rows, name),
+                }
+                ours, theirs = median_seconds(epochs, 3 * rounds).values()
+                ratios.append(f"{theirs / ours:.2f}")
+            print(f"| {batch} | {' | '.join(ratios)} |", flush=True)
 
 
 def growth(x: np.ndarray, y: np.ndarray, rounds: int) -> None:
     x, y = x[: ROWS_AT_BATCH[128]], y[: ROWS_AT_BATCH[128]]
-    pool, pair = ThreadPoolExecutor(2), [epochs_of(make_trainer(x, y, 128)) for _ in range(2)]
     epochs = {
         "base": epochs_of(make_trainer(x, y, 128)),
-        "threads": epochs_of(make_trainer(x, y, 128, threads=2)),
-        "apart": lambda: list(pool.map(operator.call, pair)),
         "weights": epochs_of(make_trainer(x, y, 128, 10 * WEIGHTS)),
     }
     for method in ("set", "sf2sf-rand", "sf2sf-ba", "sf2sf-5", "sf2sw", "sw2sw"):
         epochs[method] = lambda t=make_trainer(x, y, 128, method=method): t.rewire(1)  # noqa: B008
-    base, threads, apart, weights, *rewirings = median_seconds(epochs, 3 * rounds).values()
+    base, weights, *rewirings = median_seconds(epochs, rounds).values()
     share = max(rewirings) / (2 * base)  # an epoch here is 50 steps
-    print(f"\nAt batch 128, two threads are {base / threads:.2f}x as fast as one.")
-    print(f"Two trainers that share nothing reach {2 * base / apart:.2f}x.")
-    print(f"Ten times the weights take {weights / base:.1f}x the time.")
+    print(f"\nAt batch 128, ten times the weights take {weights / base:.1f}x the time.")
     print(f"The slowest rewiring takes {max(rewirings) * 1e3:.1f} ms, {share:.1%} of 100 steps.")
 
 
-def threads_on_all_rows(x: np.ndarray, y: np.ndarray, rounds: int) -> None:
-    """Rewiring is serial and comes once an epoch, so a short epoch weighs it more."""
+def two_threads(x: np.ndarray, y: np.ndarray, rounds: int) -> None:
+    """Two trainers that share nothing show what the machine's second core can give."""
+    pool, pair = ThreadPoolExecutor(2), [epochs_of(make_trainer(x, y, 128)) for _ in range(2)]
     epochs = {str(n): epochs_of(make_trainer(x, y, 128, threads=n)) for n in (1, 2)}
-    one, two = median_seconds(epochs, 3 * rounds).values()
-    print(f"With epochs of all {len(x):,} rows, two threads are {one / two:.2f}x as fast as one.")
+    epochs["apart"] = lambda: list(pool.map(operator.call, pair))
+    one, two, apart = median_seconds(epochs, 3 * rounds).values()
+    print(
+        f"With epochs of {len(x):,} rows, two threads are {one / two:.2f}x as fast as one: "
+        f"{apart / two / 2:.0%} of what two trainers reach."
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
+    arguments = parser.parse_args()
     x, y = read_data(FASHION_MNIST).train.read(0, 60_000)
-    labels = y[:, 0].astype(int)
+    labels, rounds = y[:, 0].astype(int), arguments.rounds
+    print(f"{processor_name()}, {32 * register_lanes()}-bit vectors\n")
+    if arguments.against:
+        return beside_version(arguments.against, x, labels, rounds)
     beside_peers(x, labels, rounds)
     growth(x, labels, rounds)
-    threads_on_all_rows(x, labels, rounds)
+    for rows in (ROWS_AT_BATCH[128], len(x)):
+        two_threads(x[:rows], labels[:rows], rounds)
 
 
 if __name__ == "__main__":

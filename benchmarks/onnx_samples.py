@@ -46,6 +46,8 @@ def compare(path: Path, folder: Path) -> str:
 
 if __name__ == "__main__":
     for path in sorted(Path(sys.argv[1]).rglob("*.onnx")):
+        if not path.with_suffix(".npz").exists():
+            continue
         with tempfile.TemporaryDirectory() as name:
             try:
                 print(f"{path.stem}: {compare(path, Path(name))}")

@@ -34,6 +34,7 @@ BENCHMARKS = {
         "latency_limits",
         "micropython_speed DATA",
         "epoch_time",
+        "epoch_parts",
         "training_memory",
         "large_table",
         "start_up",

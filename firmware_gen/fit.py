@@ -10,6 +10,7 @@ from edgetrain.memory.plan import Extras
 from edgetrain.memory.speed import Processor, core_of
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.ops.linear import FLOAT_CODE
 from firmware_gen.board import Board
 from firmware_gen.writing.families import family_of
 
@@ -113,10 +114,12 @@ def refusal(model: Model, board: Board) -> str | None:
 
 
 def fitted_once(model: Model, board: Board) -> bool:
-    """Whether it is a learner that the first release may have trained to fill this board."""
+    """Whether the first release may have trained it to fill this board."""
     flash, ram = predict_sizes(model, board).headroom(board)
+    if not _learns(model):
+        return model.spec.precision == "float32" and flash >= -FLOAT_CODE.flash and ram >= 0
     stack_grew = board.overhead.stack + 16 < _LEAST_LEARNING_STACK
-    return _learns(model) and flash >= -_GROWTH.flash and ram >= -_GROWTH.stack * stack_grew
+    return flash >= -_GROWTH.flash and ram >= -_GROWTH.stack * stack_grew
 
 
 def processor_of(board: Board) -> Processor:

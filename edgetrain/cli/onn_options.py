@@ -93,7 +93,7 @@ search_options = stacked(
         "--library", type=_parsed("SETS", "parse_library"), help="Sets to try. Default: 0-13."
     ),
     _count("--trial-epochs", "Of each short training that the search makes."),
-    _count("--windows", "spm: short trainings in all. Default: 8, or 30 as published."),
+    _count("--windows", "The most short trainings to watch. Default: 30; spm stops at 8."),
     _count("--top", "spm: how many of the best sets share a layer. Default: 1."),
     click.option("--worst", is_flag=True, help="spm: train the control, from the worst sets."),
     _count("--sweeps", "gis: passes over the layers. Default: 2."),

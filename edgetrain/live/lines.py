@@ -76,11 +76,11 @@ class LineReader:
         marks = [separator_of(line) for line in lines if any(map(str.isdigit, line))]
         separator = max(sorted(set(marks)), key=marks.count, default=",")
         plain = usual_rows([cells_of(line, separator) for line in lines], wanted.width)
-        numbers = sum(sum(map(is_number, row)) for row in plain)
-        if printed and (printed[-1][1] or 2 * numbers < wanted.width * len(printed)):
+        least = wanted.width - len(wanted.schema.categories)
+        whole = sum(sum(map(is_number, row)) >= least for row in plain)
+        if printed and (printed[-1][1] or 2 * whole < len(printed)):
             self._names, self._is_printed = printed[-1][1], True
             plain = usual_rows([c for c, names in printed if names == self._names], wanted.width)
-        least = wanted.width - len(wanted.schema.categories)
         if not (rows := [row for row in plain if 2 * sum(map(is_number, row)) >= least]):
             return
         self._separator = separator

@@ -31,10 +31,12 @@ class Limits:
     flash: int | None = None  # the exported model's constant tables
     ram: int | None = None  # the exported model's working memory
     latency: float | None = None  # one prediction on a board, from raw input to outputs
-    processor: Processor | None = field(default=None, repr=False)  # a board sets it
+    processor: Processor | None = field(default=None, repr=False, compare=False)  # a board's
 
     def __post_init__(self) -> None:
         check_fields(self, budget=byte_size, flash=byte_size, ram=byte_size, latency=duration)
+        if not isinstance(self.processor, Processor | None):
+            raise OptionError("the processor comes from a board; name one instead")
 
     def identity(self) -> dict[str, object]:
         """For a checkpoint."""

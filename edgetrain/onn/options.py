@@ -107,7 +107,7 @@ class SearchOptions(msgspec.Struct, frozen=True, kw_only=True):
     strategy: Strategy = "spm"
     library: tuple[int, ...] = tuple(range(14))
     trial_epochs: int | None = None  # of one SPM window, or one GIS run
-    windows: int | None = None  # SPM: 8, or 30 under the published rule
+    windows: int = 30  # the most for SPM; with confirming runs, 8 are usually enough
     top: int = 1  # SPM: how many sets share a layer
     worst: bool = False  # SPM: build the control from the lowest scores
     sweeps: int = 2  # GIS

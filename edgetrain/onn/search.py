@@ -26,7 +26,7 @@ from edgetrain.training.supervisor import Oversight, Supervisor
 
 PUBLISHED_TRIAL_EPOCHS = 80
 TRIAL_SHARE = 1 / 16  # of the final training's epochs
-WINDOWS, PUBLISHED_WINDOWS = 8, 30
+WINDOWS = 8  # enough for a shortlist
 SHORTLIST, CONFIRMING_LENGTH = 3, 2  # sets for each layer, and the windows that a run of one lasts
 PLAIN_SET, PLAIN_ADVANTAGE = 0, 0.95  # it is several times as fast, so it wins a near tie
 
@@ -60,10 +60,10 @@ def _windows(spec: OnnSpec, search: SearchOptions) -> int:
             "layers, and no 1x1 kernel after one; change the network or use --strategy gis"
         )
     needed = math.ceil(len(search.library) / min(layer.neurons for layer in hidden))
-    usual = WINDOWS if search.strategy == "spm" else PUBLISHED_WINDOWS
-    if (windows := search.windows or max(usual, needed)) < needed:
+    if search.windows < needed:
         raise OptionError(f"too few windows to try every set; give --windows {needed} or more")
-    return windows
+    enough = max(WINDOWS, needed) if search.strategy == "spm" else search.windows
+    return min(enough, search.windows)
 
 
 def _window(
@@ -208,13 +208,11 @@ def search(
 
     chosen = design(pairs, options, limits, costliest)
     data = chosen.patches(pairs)
-    # Checkpoints from before the confirming runs state 30 windows, and go on as they began.
-    windows = {"windows": how.windows or PUBLISHED_WINDOWS, "windows_given": how.windows}
-    supervisor = Supervisor(
-        identity(data, limits, options, how) | windows, oversight or Oversight()
-    )
+    # Checkpoints from before the confirming runs lack this mark, and go on as they began.
+    mark = {"confirms": True}
+    supervisor = Supervisor(identity(data, limits, options, how) | mark, oversight or Oversight())
     with supervisor, Stopwatch() as stopwatch:
-        is_older = how.strategy == "spm" and supervisor.predates("windows_given", may_differ=True)
+        is_older = how.strategy == "spm" and supervisor.predates("confirms", may_differ=True)
         rule = msgspec.structs.replace(how, strategy="spm-published") if is_older else how
         trials = TrialRunner(data, limits.budget, supervisor, runner)
         found = _STRATEGIES[rule.strategy](trials, chosen.spec, trial_of(chosen.lesson, rule), rule)

@@ -15,6 +15,7 @@ from edgetrain.ops.weights import Layer, Links
 
 CALL_CODE = Extras(flash=160)  # to describe and call a layer on the Mega, where that takes most
 ACTIVATION_CODE = Extras(flash=1024)
+FLOAT_CODE = Extras(flash=256)  # more than the kernels for int8 take
 INT8_RUNTIME = ("et_int8.c", "et_dot.h", "et_layer_loops.h")
 MOST_FLOAT = 2.0**24  # no step of learning can add to a weight of this size
 
@@ -100,7 +101,9 @@ class Linear(Op, frozen=True, tag="linear"):
         return call, CCall(f"et_apply_{other.kind}", ("$out", self.layer.outputs, *slope))
 
     def extras(self) -> tuple[Extras, Extras]:
-        return CALL_CODE, ACTIVATION_CODE if self._other_activation else Extras()
+        if self._other_activation:
+            return CALL_CODE, ACTIVATION_CODE
+        return CALL_CODE, FLOAT_CODE if self.precision == "float32" else Extras()
 
     def work(self, arrays: Arrays) -> Work:
         is_curved = self.activation and self.activation.kind != "relu"

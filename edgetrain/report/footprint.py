@@ -52,7 +52,9 @@ def footprint_json(footprint: Footprint) -> dict[str, Any]:
             "runtime_bytes": measured.runtime_bytes,
         }
         result |= measured.cost.as_json() if measured.cost else {}
-        result |= {"lesson": measured.lesson.as_json()} if measured.lesson else {}
+        if measured.lesson:  # numbers alone; the method stands beside the prediction's
+            counts = measured.lesson.as_json().items()
+            result["lesson"] = {k: v for k, v in counts if not k.startswith("milliseconds_")}
     return result
 
 

@@ -22,7 +22,7 @@ from firmware_gen.writing import learning
 from firmware_gen.writing.calls import CallWriter
 
 TEMPLATE = "sparse"
-FLOAT_TOLERANCE = 1e-5
+FLOAT_TOLERANCE, _USUAL_SCORE = 1e-5, 10
 # Of the headers that ops bring, NAME.c includes all others.
 _KERNELS_OWN = {
     "et_complex.h",
@@ -123,10 +123,12 @@ def _is_whole_numbers(spec: SparseSpec) -> bool:
 def agreement(device: Device, model: Model[SparseSpec], samples: np.ndarray) -> Iterator[bool]:
     """Per row, whether the board gives Python's outputs, class and label."""
     network, classes = Network(model), model.spec.schema.classes
-    tolerance = 0 if _is_whole_numbers(model.spec) else FLOAT_TOLERANCE
+    usual = 0 if _is_whole_numbers(model.spec) else FLOAT_TOLERANCE
     all_sums = network.sums(samples)
     for row, sums, expected in zip(samples, all_sums, network.outputs(all_sums), strict=True):
         result, outputs, label = device.predict(row)
+        # Rounding grows with the largest score, and shows in the small ones too.
+        tolerance = usual * max(1, np.abs(sums).max() / _USUAL_SCORE) if classes else usual
         if not classes:
             right_class = (result, label) == (0, "")
         else:

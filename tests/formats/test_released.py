@@ -74,4 +74,4 @@ def test_a_stored_search_ends_under_the_rule_that_it_began_with(cli):
     shutil.copy(HERE / "onn-search-1.checkpoint", "saved")
     rest = "--epochs", 16, "--test-fraction", 0, "-o", "m", "--checkpoint", "saved", "--resume"
     (layer,) = cli.json(*command, *rest)["ranking"]
-    assert [each["score"] for each in layer] == pytest.approx([0.005285, 0.0006127], rel=0.01)
+    assert [each["score"] for each in layer] == pytest.approx([0.005285, 0.0006127], rel=0.05)

@@ -92,15 +92,16 @@ def test_every_optimizer_learns_in_batches(optimizer):
     assert losses[-1] < 0.7 * losses[0]
 
 
-def test_adam_slows_the_weights_that_a_large_constant_magnifies():
+@pytest.mark.parametrize(("start", "power"), [("published", -0.5), ("matched", -0.25)])
+def test_adam_slows_the_weights_that_a_large_constant_magnifies(start, power):
     """Adam's first step moves every weight by its rate."""
     network = {"preset": "paper", "hidden": (3, 1), "sets": ((0, 5, 6), (2,)), "kernels": (3,)}
+    network |= {"start": start, "optimizer": "adam"}
     before, after = (
-        train(noisy(1), OnnOptions(**network, optimizer="adam", epochs=epochs)).model.arrays
-        for epochs in (0, 1)
+        train(noisy(1), OnnOptions(**network, epochs=epochs)).model.arrays for epochs in (0, 1)
     )
     moved = np.abs(after["layer0.weight"] - before["layer0.weight"]).max((1, 2, 3, 4))
-    np.testing.assert_allclose(moved, [1e-3, 1e-3 / 10**0.5, 1e-5], rtol=0.02)
+    np.testing.assert_allclose(moved, 1e-3 * np.array([1, 10, 10_000]) ** power, rtol=0.02)
 
 
 def test_the_best_of_several_runs_is_kept():

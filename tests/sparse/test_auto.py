@@ -1,9 +1,13 @@
 import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from edgetrain.data.sources import from_arrays
 from edgetrain.layout.chip import for_chip
 from edgetrain.memory.limits import Limits
 from edgetrain.scoring.evaluate import evaluate
+from edgetrain.sparse.inference import Network
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.train import train
 from edgetrain.training.supervisor import Oversight
@@ -66,3 +70,12 @@ def test_class_weights_raise_the_recall_of_a_rare_class():
 
     assert recall() < 0.3
     assert recall(class_weights="balanced") > 0.65
+
+
+def test_few_wide_rows_get_the_logistic_regression_itself():
+    x, labels = blobs(60, 300, classes=6, spread=9)
+    x, unseen = x * np.logspace(0, 3, 300), blobs(600, 300, 6, 1, 9)[0] * np.logspace(0, 3, 300)
+    network = Network(train(from_arrays(x, labels)).model)
+    peer = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-6)).fit(x, labels)
+    ours = network.outputs(network.sums(unseen))
+    assert np.abs(ours - peer.predict_proba(unseen)).mean() < 0.01

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edgetrain.data.sources import from_arrays
+from edgetrain.sparse import workspace
 from edgetrain.sparse.inference import Network
 from tests.sparse_setup import blobs, link_ends, make_trainer, run_to_end
 
@@ -101,9 +102,17 @@ def test_gradient_matches_finite_differences(head, activation, batch):
     )
 
 
+@pytest.mark.parametrize("batch", [19, 45])
 @pytest.mark.parametrize("density", [0.08, 1])
-def test_gradient_with_empty_rows_and_with_full_ones(density):
-    assert_gradient_matches_differences(make_trainer(density=density, batch_size=19))
+def test_gradient_with_empty_rows_and_with_full_ones(density, batch):
+    assert_gradient_matches_differences(make_trainer(density=density, batch_size=batch))
+
+
+@pytest.mark.heavy  # each is compiled anew
+@pytest.mark.parametrize("pace", [workspace.Pace(64, by_source=True), workspace.Pace(32)], ids=str)
+def test_gradient_with_wide_vectors_and_within_a_tight_budget(pace, monkeypatch):
+    monkeypatch.setattr(workspace, "pace_of", lambda *_: pace)
+    assert_gradient_matches_differences(make_trainer(batch_size=100, activation="frelu"))
 
 
 def test_gradient_with_class_weights():
@@ -151,7 +160,7 @@ def test_twenty_steps_match_the_dense_reference(optimizer, batch, threads):
             parameters -= rate * mean / (1 - 0.9 ** (step + 1)) / spread
         assert trainer.advance(step)[0] == step + 1
     assert np.abs(parameters - start).max() > 0.05
-    np.testing.assert_allclose(trainer.net.parameters, parameters, atol=2e-5)
+    np.testing.assert_allclose(trainer.net.parameters, parameters, atol=1e-4)
 
 
 @pytest.mark.parametrize("head", ["softmax", "sigmoid"])

@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgetrain.sparse.options import Method
+from edgetrain.data.sources import from_arrays
+from edgetrain.memory.limits import Limits
+from edgetrain.sparse.incremental import Incremental
+from edgetrain.sparse.options import Method, SparseOptions
 from edgetrain.sparse.rewiring import rewire, zeta_at
 from edgetrain.sparse.topologies import METHODS
 from tests.sparse_setup import link_ends, make_trainer, run_to_end
@@ -154,3 +157,15 @@ def test_wiring_changes_between_epochs_but_not_after_the_last():
         return set(links_of(trainer.wirings[0]))
 
     assert wiring_after(0) == wiring_after(1) != wiring_after(2)
+
+
+def test_learning_in_parts_rewires_towards_the_columns_that_matter():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1600, 40)).astype(np.float32)
+    part = from_arrays(x, (x[:, :4].sum(axis=1) > 0).astype(int))
+    options = SparseOptions(hidden=(16,), weights=120)
+    learner = Incremental(part, options, Limits(), None)
+    first, *_, last = (learner.learn(part) for _ in range(60))
+    layer = first.spec.layer_nodes[0]
+    before, after = (layer.op.layer.as_float(layer.own(m.arrays))[0].sources for m in (first, last))
+    assert len(before) == len(after) and np.sum(after < 4) >= 2 * np.sum(before < 4) > 0

@@ -57,8 +57,4 @@ def test_products_are_made_in_vector_registers(kernel, use):
     fresh.compile(signature := kernel.signatures[-1])
     assembly = fresh.inspect_asm(signature)
     vector, scalar = (len(re.findall(each, assembly)) for each in (VECTOR_PRODUCT, SCALAR_PRODUCT))
-    if kernel is optimizer.update:
-        # LLVM vectorises these loops itself, and on some processors unrolls their scalar tails.
-        assert vector >= 8 and re.search(r"sqrtps|fsqrt(\.4s)?\s+v", assembly)
-    else:
-        assert vector >= max(4, scalar / 2)
+    assert vector >= max(4, scalar / 2)
