@@ -1,4 +1,5 @@
-"""Fashion-MNIST test accuracy against flash bytes: `auto` beside the best dense int8 network.
+"""Fashion-MNIST test accuracy against flash bytes: `auto` without convolutions, beside the best
+dense int8 network.
 
 The dense network gets the same search over depth, rate, decay, dropout and length on validation
 rows, and may be linear. Where no dense network with a useful hidden layer fits, it scores low.
@@ -31,7 +32,7 @@ def measure(data: Data, flash: int, seeds: int) -> np.ndarray:
     runs = []
     for seed in range(seeds):
         start = time.perf_counter()
-        model = train(data.train, SparseOptions(seed=seed), Limits(flash=flash)).model
+        model = train(data.train, SparseOptions(seed=seed, body="none"), Limits(flash=flash)).model
         accuracy = 100 * evaluate(model, data.to_score)["accuracy"]
         runs.append((accuracy, size_facts(model)["flash_bytes"], time.perf_counter() - start))
     return np.array(runs).T
@@ -40,7 +41,7 @@ def measure(data: Data, flash: int, seeds: int) -> np.ndarray:
 def draw(path: Path, sizes: list[int], ours: list[float], dense: list[float]) -> None:
     figure = Figure(figsize=(6, 3.4), layout="constrained")
     axes = figure.subplots()
-    axes.plot(sizes, ours, "o-", label="edgetrain auto")
+    axes.plot(sizes, ours, "o-", label="edgetrain, no convolutions")
     axes.plot(sizes, dense, "s-", label="best dense int8")
     axes.axhline(PAPERS_BEST, linestyle=":", color="grey", label="published best, in 20 MB")
     axes.set_xscale("log", base=2)
@@ -52,7 +53,7 @@ def draw(path: Path, sizes: list[int], ours: list[float], dense: list[float]) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--kib", type=int, nargs="+", default=[2, 8, 32])
     parser.add_argument("--chart", type=Path, default=Path("docs/accuracy-per-byte.png"))
     arguments = parser.parse_args()

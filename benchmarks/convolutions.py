@@ -33,8 +33,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="searched for the data sets")
     parser.add_argument("only", nargs="*", help="names of tasks; default: all")
     arguments = parser.parse_args()
-    print(f"{processor_name()}\n\n| Task | Accuracy | Flash | RAM | Seconds | Mismatches |")
-    print("|---" * 6 + "|")
+    print(f"{processor_name()}\n\n| Task | Accuracy | Flash | RAM | Seconds | Mismatches | Takes |")
+    print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as name:
         model = Path(name, "model")
         for task, board, runs in tasks(arguments.folder, Path(name)):
@@ -43,7 +43,7 @@ def main() -> None:
             results, mismatches, samples = [], 0, 0
             for words in runs:
                 results.append(run("train", *words, "-o", model))
-                checked = run("verify", model, words[0], "--board", board, "--limit", 50)
+                checked = run("verify", model, words[0], "--board", board, "--limit", 20)
                 mismatches, samples = (
                     mismatches + checked["mismatches"],
                     samples + checked["samples"],
@@ -51,9 +51,10 @@ def main() -> None:
             scores = [each["test"]["accuracy"] for each in results]
             flash, ram = (max(r[key] for r in results) for key in ("flash_bytes", "ram_bytes"))
             seconds = np.mean([each["wall_seconds"] for each in results])
+            unit = "cycles" if board == UNO else "instructions"
             print(
                 f"| {task} | {np.mean(scores):.2%} | {flash:,} | {ram:,} | {seconds:.0f} "
-                f"| {mismatches} in {samples} |",
+                f"| {mismatches} in {samples} | {checked[f'total_{unit}']:,} {unit} |",
                 flush=True,
             )
 

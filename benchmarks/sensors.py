@@ -1,4 +1,4 @@
-"""Gestures, exercises and anomalies on real recordings, through the command line."""
+"""Gestures and exercises on real recordings, without convolutions, through the command line."""
 
 import argparse
 import tempfile
@@ -15,7 +15,6 @@ from benchmarks.command_line import run, run_train
 from benchmarks.published_data import find_file, write_recordings
 
 WAND_BOARDS = ("netduino-plus-2", "microbit", "arduino-uno")
-FAN_RECORDINGS, FAN_SAMPLES, BALANCED = 51, 3000, 3
 
 Pairs = list[tuple[int, int]]
 WATCH_PAIRS = {  # with ten people, the score depends much on who is held out together
@@ -28,16 +27,6 @@ def show(name: str, scores: list[float]) -> None:
     print(
         f"| {name} | {np.mean(scores):.3f} | {min(scores):.3f} to {max(scores):.3f} |", flush=True
     )
-
-
-def write_fan_tables(source: Path, folder: Path) -> None:
-    """Normal is the first 80% of each balanced recording; the test is the last 20% of all."""
-    rows = np.loadtxt(source, delimiter=",", skiprows=1).reshape(FAN_RECORDINGS, FAN_SAMPLES, 5)
-    rows[..., 0] = rows[..., 0] != BALANCED
-    cut = FAN_SAMPLES * 8 // 10
-    for name, part in (("normal", rows[rows[:, 0, 0] == 0, :cut]), ("test", rows[:, cut:])):
-        table = np.delete(part, 1, axis=2).reshape(-1, 4)
-        np.savetxt(folder / f"{name}.csv", table, "%g", ",", header="label,x,y,z", comments="")
 
 
 def peer_on_watch(source: Path, pairs: Pairs) -> list[float]:
@@ -66,12 +55,13 @@ def watch_folds(source: Path, pairs: Pairs, folder: Path) -> Iterator[tuple[obje
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="searched for the three data sets")
+    parser.add_argument("folder", type=Path, help="searched for the two data sets")
     folder = parser.parse_args().folder
     wand, watch = find_file(folder, "magic-wand-1_5sec.zip"), find_file(folder, "watch.npz")
 
     def scores(key: str, seeds: int, *arguments: object) -> list[float]:
-        return [run_train(*arguments, "--seed", seed)["test"][key] for seed in range(seeds)]
+        runs = (run_train(*arguments, "--body", "none", "--seed", seed) for seed in range(seeds))
+        return [each["test"][key] for each in runs]
 
     print("| Task | Mean | Range |\n|---|---|---|")
     show("Wand accuracy in 8 KiB, 3 seeds", scores("accuracy", 3, wand, "--flash", "8KiB"))
@@ -82,20 +72,18 @@ def main() -> None:
             folds = [scores("accuracy", 3, *fold) for fold in watch_folds(watch, pairs, scratch)]
             show(f"Watch accuracy, {pairing}, 3 seeds", list(np.mean(folds, axis=1)))
             show(f"scikit-learn's MLP, {pairing}", peer_on_watch(watch, pairs))
-        write_fan_tables(find_file(folder, "accelerometer.csv"), scratch)
-        fan = (scratch / "normal.csv", "--test", scratch / "test.csv", "--task", "anomaly")
-        fan += ("--window", 100, "--hop", 100, "--flash", "4KiB")
-        show("Fan AUC in 4 KiB, 3 seeds", scores("auc", 3, *fan))
         print("\n| Wand on | Accuracy | Flash | RAM | Mismatches | Per window |\n|" + "---|" * 6)
         for board in WAND_BOARDS:
             model = scratch / "wand.safetensors"
-            trained = run("train", wand, "--flash", "8KiB", "--board", board, "-o", model)
-            checked = run("verify", model, wand, "--board", board, "--limit", 200)
+            trained = run(
+                "train", wand, "--flash", "8KiB", "--body", "none", "--board", board, "-o", model
+            )
+            checked = run("verify", model, wand, "--board", board, "--limit", 50)
             unit = "cycles" if "cycles" in checked else "instructions"
             print(
                 f"| {board} | {trained['test']['accuracy']:.3f} | {trained['flash_bytes']:,} "
                 f"| {trained['ram_bytes']:,} | {checked['mismatches']} in {checked['samples']} "
-                f"| {checked[unit] + checked[f'conversion_{unit}']:,} {unit} |",
+                f"| {checked[f'total_{unit}']:,} {unit} |",
                 flush=True,
             )
 

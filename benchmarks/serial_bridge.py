@@ -1,4 +1,4 @@
-"""The figures of docs/serial.md: python -m benchmarks.serial_bridge [PART ...]"""
+"""The figures of docs/benchmarks.md: python -m benchmarks.serial_bridge [PART ...]"""
 
 import json
 import subprocess
