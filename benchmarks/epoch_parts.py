@@ -13,12 +13,14 @@ from edgetrain.data.sources import read_data
 from edgetrain.sparse.kernels.step import _forward_pass, _load_inputs, add_gradient
 from edgetrain.sparse.trainer import Trainer
 from edgetrain.training.optimizer import update
+from edgetrain.training.simd import Lanes
 
 FEED, FORWARD, BACKWARD, UPDATE = range(4)
 
 
 @numba.njit(error_model="numpy", _nrt=False)
-def steps_up_to(last, net, samples, worker, order, optimizer, rows, batch, tile):
+def steps_up_to(last: int, own: tuple, rows: np.ndarray, batch: int, tile: Lanes) -> None:
+    net, samples, worker, order, optimizer = own
     for first in range(0, len(rows), batch):
         if last >= BACKWARD:
             add_gradient(net, samples, worker, order, rows[first : first + batch], batch, tile)
@@ -35,7 +37,7 @@ def steps_up_to(last, net, samples, worker, order, optimizer, rows, batch, tile)
 
 def shares(trainer: Trainer, rows: np.ndarray) -> np.ndarray:
     own = trainer.net, trainer._samples, trainer._workers[0], trainer._orders[0], trainer.optimizer
-    rest = *own, rows, trainer.recipe.batch_size, trainer._tile
+    rest = own, rows, trainer.recipe.batch_size, trainer._tile
     epochs = {"whole": epochs_of(trainer), "rewiring": lambda: trainer.rewire(1)}
     whole, rewiring = median_seconds(epochs, 15).values()
     with trainer._links_in_order():

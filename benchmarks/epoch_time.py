@@ -168,7 +168,8 @@ def main() -> None:
     labels, rounds = y[:, 0].astype(int), arguments.rounds
     print(f"{processor_name()}, {32 * register_lanes()}-bit vectors\n")
     if arguments.against:
-        return beside_version(arguments.against, x, labels, rounds)
+        beside_version(arguments.against, x, labels, rounds)
+        return
     beside_peers(x, labels, rounds)
     growth(x, labels, rounds)
     for rows in (ROWS_AT_BATCH[128], len(x)):
