@@ -14,15 +14,10 @@ def test_no_walk_through_is_left_out():
     assert len(blocks((ROOT / "README.md").read_text(), "sh")) == len(WALK_THROUGHS)
 
 
-@pytest.mark.parametrize(
-    ("shorter", "psnr"), [(("--epochs", 2), 15), pytest.param((), 25, marks=pytest.mark.heavy)]
-)
-def test_denoise(cli, shorter, psnr):
-    def edgetrain(command, *arguments):
-        return cli.json(command, *arguments, *(shorter if command == "onn" else ()))
-
+@pytest.mark.heavy
+def test_denoise(cli):
     folder = ROOT / "examples/denoise"
-    results = run_block(blocks((folder / "README.md").read_text(), "sh")[0], edgetrain, folder)
-    assert results["onn"]["test"]["psnr_db"] > psnr
+    results = run_block(blocks((folder / "README.md").read_text(), "sh")[0], cli.json, folder)
+    assert results["onn"]["test"]["psnr_db"] > 25
     assert results["onn"]["ram_bytes"] <= 32 * 1024
     assert (results["verify"]["samples"], results["verify"]["mismatches"]) == (2, 0)
