@@ -62,7 +62,11 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
     fields |= decision_fields(spec) | anomaly_fields(model)
     if {"method", "optimizer"} <= origin.keys():
         names = ("epochs", "batch_size", "learning_rate", "weight_decay", "dropout", "l1", "l2")
-        numbers = (f"{n.replace('_', ' ')} {origin[n]:.3g}" for n in names if origin.get(n))
+        numbers = (
+            f"{n.replace('_', ' ')} {origin[n]:{'d' if isinstance(origin[n], int) else '.3g'}}"
+            for n in names
+            if origin.get(n)
+        )
         fields["Method"] = ", ".join((origin["method"], origin["optimizer"], *numbers))
     if augment := origin.get("augment"):
         fields["Augmented"] = f"by {augment}"

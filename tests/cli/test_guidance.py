@@ -9,7 +9,10 @@ import pytest
 
 from edgetrain.cli.help import FIRST, REST
 from edgetrain.cli.main import cli as commands
+from edgetrain.model.file import save_model
+from edgetrain.model.model import Model
 from tests.formats.surface import command_lines
+from tests.random_models import random_model
 
 QUICK = ("--hidden", 4, "--epsilon", 2, "--epochs", 1)
 NAMES = [name for name in commands.list_commands(click.Context(commands)) if name != "onn"]
@@ -71,3 +74,10 @@ def test_results_for_programs_hold_no_suggestion(cli, table):
     assert "Next" not in cli("predict", "./-m", *table)
     cli(*suggested(cli))
     assert suggested(cli)[:3] == ["footprint", "./-m", "--board"]
+
+
+def test_counts_are_shown_whole(cli):
+    model = random_model((4, 2))
+    origin = {"method": "dense", "optimizer": "adam", "epochs": 1500, "learning_rate": 0.012345}
+    save_model(Model(model.spec, model.arrays, origin), "m")
+    assert "epochs 1500, learning rate 0.0123\n" in cli("info", "m")
