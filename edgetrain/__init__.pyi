@@ -8,6 +8,7 @@ from .api import predict_picture as predict_picture
 from .api import train as train
 from .api import train_onn as train_onn
 from .api import with_decision as with_decision
+from .api import write_report as write_report
 from .bridge.listener import listen as listen
 from .bridge.messages import Identity as Identity
 from .bridge.messages import Metric as Metric
@@ -35,8 +36,10 @@ from .data.pictures.paired import Noise as Noise
 from .data.pictures.paired import read_pairs as read_pairs
 from .data.prepare import prepare as prepare
 from .data.sources import from_arrays as from_arrays
+from .data.sources import from_recordings as from_recordings
 from .data.sources import read_data as read_data
 from .errors import EdgetrainError as EdgetrainError
+from .interop.estimators import AnomalyDetector as AnomalyDetector
 from .interop.estimators import SparseMLPClassifier as SparseMLPClassifier
 from .interop.estimators import SparseMLPRegressor as SparseMLPRegressor
 from .interop.onnx_export import export_onnx as export_onnx

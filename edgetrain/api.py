@@ -13,6 +13,7 @@ from edgetrain.anomalies.train import train_states, wants_states
 from edgetrain.arguments import (
     checked,
     checking,
+    file_path,
     instance_of,
     number,
     options_of,
@@ -30,6 +31,7 @@ from edgetrain.data.sources import from_arrays, read_data, read_stream
 from edgetrain.diagnosis.checks import Diagnosis, diagnose
 from edgetrain.diagnosis.reading import read_to_check
 from edgetrain.errors import DataError, OptionError
+from edgetrain.files import write_file
 from edgetrain.learning.options import LearningOptions
 from edgetrain.memory.limits import Limits
 from edgetrain.memory.plan import Extras
@@ -41,6 +43,7 @@ from edgetrain.model.sparse_spec import outline
 from edgetrain.onn.options import OnnOptions, SearchOptions
 from edgetrain.ops.normal_states import MOST_STATES
 from edgetrain.ops.spectrum import usual_spectrum
+from edgetrain.outputs import PAGE, Output, check_outputs
 from edgetrain.public_rules import a_board, a_dataset, a_model, a_source, some_numbers, some_pairs
 from edgetrain.scoring import evaluate as scoring
 from edgetrain.scoring.events import score_events
@@ -184,7 +187,7 @@ def train(
         learning = learning.on_chip_with(floats=board.fpu or options.precision == "float32")
 
     def attempt(bounds: Limits, is_repeat: bool = False) -> TrainingResult:
-        watch = Oversight(oversight.progress) if is_repeat and oversight else oversight
+        watch = oversight.without_checkpoint() if is_repeat and oversight else oversight
         if learning:
             return train_trainable(data, learning, options, bounds, watch, init)
         return train_sparse(data, options, bounds, watch, init)
@@ -231,7 +234,7 @@ def train_onn(
         limits = board_limits(board, limits, extras)
 
     def attempt(bounds: Limits, is_repeat: bool = False) -> TrainingResult:
-        watch = Oversight(oversight.progress) if is_repeat and oversight else oversight
+        watch = oversight.without_checkpoint() if is_repeat and oversight else oversight
         if search:
             return search_and_train(pairs, options, search, bounds, watch, runner)
         return train_plainly(pairs, options, bounds, watch, runner)
@@ -273,11 +276,7 @@ def evaluate(model: Model, data: Dataset | Sequence[Pair]) -> dict[str, Any]:
     if isinstance(model.spec, OnnSpec) == isinstance(data, Dataset):
         raise OptionError("a sparse model is scored on a Dataset, and an ONN on pairs of pictures")
     if isinstance(data, Dataset):
-        data = as_heard_by(model.spec.schema, data)
-        require_same_inputs(model.spec.schema, data.schema)
-        require_same_outputs(model.spec.schema, data.schema)
-        _require_targets(model.spec.schema, data)
-        return scoring.evaluate(model, data)
+        return scoring.evaluate(model, _to_score(model.spec.schema, data))
     from edgetrain.onn import inference
 
     return dataclasses.asdict(inference.evaluate(model, checked("data", data, some_pairs)))
@@ -296,13 +295,29 @@ def evaluate_events(
     schema = model.spec.schema
     if not isinstance(data, Dataset):
         return score_events(model, read_stream(data, options or ReadOptions(), schema))
-    data = as_heard_by(schema, data)
     if not data.windows:
         raise OptionError("events are scored on recordings; give their path")
-    require_same_inputs(schema, data.schema)
-    require_same_outputs(schema, data.schema)
-    _require_targets(schema, data)
-    return score_events(model, data)
+    return score_events(model, _to_score(schema, data))
+
+
+@checking(model=a_model, path=file_path, board=a_board)
+def write_report(
+    model: Model, data: Dataset | Sequence[Pair], path: str | Path, *, board: Board | None = None
+) -> None:
+    """The page of `edgetrain eval --report`, with the sizes and times of `board`."""
+    from edgetrain.report.evidence import evidence_on
+    from edgetrain.report.model_page import model_page
+
+    check_outputs(Output("path", path := Path(path), PAGE))
+    score, title = evaluate(model, data), path.stem
+    if isinstance(data, Dataset):
+        evidence = evidence_on(model, as_heard_by(model.spec.schema, data), score)
+        write_file(path, model_page(title, dataclasses.replace(evidence, board=board)))
+    else:
+        from edgetrain.onn.inference import Score
+        from edgetrain.report.onn_page import onn_page
+
+        write_file(path, onn_page(title, model, data, Score(**score)))
 
 
 @checking(model=a_model, background=several(text), threshold=number(0, 1e3))
@@ -314,13 +329,17 @@ def with_decision(
     return thresholds.as_decided(model, True, named, threshold)
 
 
-def _require_targets(schema: Schema, data: Dataset) -> None:
+def _to_score(schema: Schema, data: Dataset) -> Dataset:
+    data = as_heard_by(schema, data)
+    require_same_inputs(schema, data.schema)
+    require_same_outputs(schema, data.schema)
     if schema.task != "anomaly" and not data.read(0, 1)[1].size:
         raise DataError("the data has no targets to score against; give them, or call predict")
     numbered = schema.classes and not data.schema.classes
     for _, y in data.chunks() if numbered else ():
         if not np.isin(y, range(schema.outputs)).all():
             raise DataError("the targets are not the model's classes; read them with its schema")
+    return data
 
 
 def _in_order(rows: Any, schema: Schema) -> Any:

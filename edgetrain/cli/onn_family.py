@@ -21,11 +21,11 @@ from edgetrain.data.pictures.paired import (
     within,
 )
 from edgetrain.errors import DataError, OptionError
-from edgetrain.files import replacing
+from edgetrain.files import replacing, write_file
 from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.onn.framing import require_suitable, spans_of
-from edgetrain.outputs import PICTURE, Kind, Output, check_folder, check_outputs
+from edgetrain.outputs import PAGE, PICTURE, Kind, Output, check_folder, check_outputs
 from edgetrain.report import onn_pictures
 from edgetrain.report.onn import headline, model_fields
 from edgetrain.report.progress import counted
@@ -57,19 +57,11 @@ def places(pictures: Iterable[Picture]) -> list[str]:
     return [picture.place for picture in pictures]
 
 
-def before_and_after(model: Model, pairs: Sequence[Pair]) -> list[list[np.ndarray]]:
-    """The rows of a contact sheet."""
+def draw_contact_sheet(path: Path, model: Model, pairs: Sequence[Pair]) -> None:
     from edgetrain.onn.inference import Predictor
 
-    predictor, rows = Predictor(model), []
-    for pair in pairs[:: -(-len(pairs) // onn_pictures.SHEET_ROWS)]:
-        source, target = pair.load(model.spec.channels, model.spec.output_channels)
-        rows.append(list(map(onn_pictures.sheet_cell, (source, predictor.picture(source), target))))
-    return rows
-
-
-def draw_contact_sheet(path: Path, model: Model, pairs: Sequence[Pair]) -> None:
-    write_png(path, onn_pictures.contact_sheet(before_and_after(model, pairs)))
+    rows = onn_pictures.before_and_after(Predictor(model), pairs)
+    write_png(path, onn_pictures.contact_sheet(rows))
 
 
 def pairs_for(
@@ -89,19 +81,25 @@ def evaluate(
     targets: str | None = None,
     noise: str | None = None,
     contact_sheet: Path | None = None,
+    report: Path | None = None,
+    title: str = "",
     **options: Any,
 ) -> None:
     from edgetrain.onn import inference
 
     refuse_table_options(options)
-    sheet = picture_output("--contact-sheet", contact_sheet)
-    check_outputs(sheet, reads=[data, targets])
+    drawings = picture_output("--contact-sheet", contact_sheet), Output("--report", report, PAGE)
+    check_outputs(*drawings, reads=[data, targets])
     everything, held_out = pairs_for(model, data, targets, noise)
     pairs = held_out or everything
-    check_outputs(sheet, reads=places(pictures_in(everything + held_out)))
+    check_outputs(*drawings, reads=places(pictures_in(everything + held_out)))
     score = inference.evaluate(model, pairs)
     if contact_sheet:
         draw_contact_sheet(contact_sheet, model, pairs)
+    if report:
+        from edgetrain.report.onn_page import onn_page
+
+        write_file(report, onn_page(title, model, pairs, score))
     if as_json:
         print_json(score)
     else:

@@ -5,7 +5,7 @@ from typing import Any
 
 from edgetrain.api import train_onn
 from edgetrain.cli import next_step
-from edgetrain.cli.onn_family import before_and_after, draw_contact_sheet, picture_output, places
+from edgetrain.cli.onn_family import draw_contact_sheet, picture_output, places
 from edgetrain.cli.training import check_training_outputs, cost_fields, overseen, summary
 from edgetrain.data.pictures.files import say_spans, write_png
 from edgetrain.data.pictures.paired import (
@@ -100,8 +100,8 @@ def run_training(searching: bool, output: Path, as_json: bool, **rest: Any) -> N
     if report:
         from edgetrain.report.onn_page import onn_page
 
-        rows = before_and_after(model, held_out or pairs)
-        write_file(report, onn_page(output.name, result, figures["test"], rows))
+        title = f"Training of {output.name}"
+        write_file(report, onn_page(title, model, held_out or pairs, figures["test"], result))
     if result.ranking:
         figures |= _search_facts(result)
         if heat_map:

@@ -62,6 +62,9 @@ def stacked(*decorators: Decorator) -> Decorator:
 model_argument = click.argument("model_path", metavar="MODEL", type=PATH)
 data_argument = click.argument("data")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+report_option = click.option(
+    "--report", type=PATH, metavar="FILE.html", help="Write a page that shows where it fails."
+)
 model_output_option = click.option(
     "-o", "--output", type=PATH, required=True, metavar="MODEL", help="The model file to write."
 )

@@ -13,10 +13,12 @@ from edgetrain.data.notes import Place
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.sources import read_data, read_stream
 from edgetrain.errors import OptionError
+from edgetrain.files import write_file
 from edgetrain.model.model import Model
-from edgetrain.outputs import Output, check_outputs
+from edgetrain.outputs import PAGE, Output, check_outputs
 from edgetrain.report.anomalies import anomaly_facts
 from edgetrain.report.events import decision_facts, print_event_score
+from edgetrain.report.evidence import Evidence, evidence_on
 from edgetrain.report.predictions import (
     MISTAKES,
     PLACE_COLUMNS,
@@ -35,22 +37,30 @@ from edgetrain.scoring.mistakes import mistakes
 _log = logging.getLogger(__name__)
 
 
+def _write_page(path: Path | None, title: str, evidence: Evidence) -> None:
+    if path:
+        from edgetrain.report.model_page import model_page  # matplotlib is slow to load
+
+        write_file(path, model_page(title, evidence))
+
+
 def evaluate(model: Model, data: str, as_json: bool, **options: Any) -> None:
     for name in ("targets", "noise", "contact_sheet"):
         if options.pop(name, None) is not None:
             flag = name.replace("_", "-")
             raise OptionError(f"--{flag} is for pictures, and this model takes rows; leave it out")
-    listed = options.pop("mistakes")
+    listed, report, title = map(options.pop, ("mistakes", "report", "title"))
+    outputs = Output("--mistakes", listed, MISTAKES), Output("--report", report, PAGE)
+    check_outputs(*outputs, reads=[data])
     if options.pop("events", False):
         if listed:
             raise OptionError("--mistakes lists rows, and not events; leave out one of the two")
         stream = read_stream(data, ReadOptions(**options), model.spec.schema)
         events = score_events(model, stream)
-        print_json(
-            {"samples": events["samples"], "events": events}
-        ) if as_json else print_event_score(events)
+        _write_page(report, title, Evidence(model, stream=stream, events=events))
+        facts = {"samples": events["samples"], "events": events}
+        print_json(facts) if as_json else print_event_score(events)
         return
-    check_outputs(Output("--mistakes", listed, MISTAKES), reads=[data])
     rows = read_data(data, ReadOptions(**options), model.spec.schema).to_score
     if rows.fingerprint == model.origin.get("data"):
         _log.warning("the model trained on this data; only `train` scored it on unseen rows")
@@ -58,6 +68,8 @@ def evaluate(model: Model, data: str, as_json: bool, **options: Any) -> None:
     warn_of_weakness(score, model.spec.schema)
     if listed:
         write_mistakes(listed, mistakes(model.spec.schema, [(model, rows)]))
+    if report:
+        _write_page(report, title, evidence_on(model, rows, score))
     print_json(score) if as_json else print_score(score, noun_for(model.spec.schema))
 
 

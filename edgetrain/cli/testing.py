@@ -9,12 +9,14 @@ from typing import Any
 from edgetrain.data.dataset import Dataset
 from edgetrain.model.model import Model
 from edgetrain.report.events import event_fields
+from edgetrain.report.evidence import Evidence
 from edgetrain.report.predictions import write_mistakes
 from edgetrain.report.scores import figures, headline, noun_for, score_fields, warn_of_weakness
 from edgetrain.scoring.evaluate import answer_of, evaluate, score_together
 from edgetrain.scoring.events import score_events
 from edgetrain.scoring.folds import Fold
 from edgetrain.scoring.mistakes import mistakes
+from edgetrain.scoring.survey import Tested
 from edgetrain.sparse.sound.rates import as_heard_by
 
 _log = logging.getLogger(__name__)
@@ -25,6 +27,7 @@ class Verdict:
     test: dict[str, Any] | None  # on the test rows, or else on all folds together
     facts: dict[str, Any]
     fields: dict[str, str]
+    tested: Tested = ()  # the rows of `test`
 
 
 def judge(
@@ -55,4 +58,14 @@ def judge(
     if test and test.windows and model.spec.decision:
         facts["events"] = score_events(model, test)
         fields |= event_fields(facts["events"])
-    return Verdict(score, facts, score_fields("Test", score, noun_for(schema)) | fields)
+    return Verdict(score, facts, score_fields("Test", score, noun_for(schema)) | fields, tested)
+
+
+def evidence_of(model: Model, train: Dataset, verdict: Verdict) -> Evidence:
+    """With no test rows, that of the training rows."""
+    if not verdict.tested:
+        seen = as_heard_by(model.spec.schema, train)
+        return Evidence(model, [(model, seen)], evaluate(model, seen), is_seen=True, train=train)
+    events = verdict.facts.get("events")
+    stream = verdict.tested[0][1] if events else None
+    return Evidence(model, verdict.tested, verdict.test, False, stream, events, train=train)

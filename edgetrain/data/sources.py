@@ -1,17 +1,18 @@
 """From a DATA argument to data sets: read the samples, describe them, and cut windows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
-from edgetrain.arguments import checking, instance_of, one_of, yes_or_no
+from edgetrain.arguments import checking, instance_of, number, one_of, yes_or_no
 from edgetrain.data.arrays import array_rows
 from edgetrain.data.categories import text_columns
 from edgetrain.data.collect import gather
 from edgetrain.data.dataset import Data, Dataset
+from edgetrain.data.held import as_arrays, held_rows, held_sounds
 from edgetrain.data.notes import say
 from edgetrain.data.opening import opened
 from edgetrain.data.options import ReadOptions
@@ -161,6 +162,36 @@ def from_arrays(
     request = Request(ReadOptions())
     found = gather(shaped(lambda _: array_rows(x, y), replace(request, schema=schema)), request)
     return _noted(found.as_dataset(schema or found.describe(task)), request)
+
+
+@checking(options=read_options, rate=number(1e-6, 1e9), sound=yes_or_no, schema=_a_schema)
+def from_recordings(
+    recordings: Sequence[Any],
+    labels: Sequence[Any] | None = None,
+    options: ReadOptions | None = None,
+    *,
+    rate: float | None = None,
+    sound: bool = False,
+    groups: Sequence[Any] | None = None,
+    schema: Schema | None = None,
+) -> Dataset:
+    """Windows over arrays of [sample, channel], sampled at `rate`, with a label and a group for
+    each. Sound is int16 values, or floats from -1 to 1. `schema` is as for `from_arrays`."""
+    arrays, options = as_arrays(recordings, labels, groups), options or ReadOptions()
+    is_sound, targets = sound or bool(schema and schema.is_sound), labels is not None
+    if not is_sound:
+        if rate and options.rate not in (None, rate):
+            raise OptionError("only sound is resampled from arrays; leave out the options' rate")
+        options = replace(options, rate=rate or options.rate)
+    request = _request(options, schema, targets)
+    part: Part | Sounds = (
+        held_sounds(arrays, labels, groups, rate)
+        if is_sound
+        else lambda asked: held_rows(arrays, labels if asked.targets else None, groups)
+    )
+    if schema:
+        return _read_for_model(part, request, schema, targets)
+    return _read_to_train(part, request, options.label)
 
 
 def read_inputs(source: str | Path, schema: Schema) -> Dataset:

@@ -54,14 +54,16 @@ def anomaly_fields(model: Model[SparseSpec]) -> dict[str, str]:
     return fields
 
 
+def are_too_many(score: Mapping[str, Any], asked: float) -> bool:
+    """Whether chance alone can hardly explain the false alarms."""
+    share, count = score.get("false_alarms") or 0, score.get("normal_samples") or 1
+    return bool(share > 2 * asked + 2 * (asked / count) ** 0.5 + 1 / count)
+
+
 def warn_of_false_alarms(score: Mapping[str, Any], asked: float) -> None:
-    """Only if chance alone can hardly explain them."""
-    if not (share := score.get("false_alarms")):
-        return
-    count = max(1, score["normal_samples"])
-    if share > 2 * asked + 2 * (asked / count) ** 0.5 + 1 / count:
+    if are_too_many(score, asked):
         _log.warning(
             "%.1f%% of the normal test data is flagged, where %g%% was asked for; record every "
             "normal state of the machine for longer, or export with a higher --threshold",
-            *(100 * share, 100 * asked),
+            *(100 * score["false_alarms"], 100 * asked),
         )

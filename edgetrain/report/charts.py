@@ -4,43 +4,48 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import wraps
-from typing import Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
+from edgetrain.report.blocks import Chart
 from edgetrain.text import printable
 
 Drawing = ParamSpec("Drawing")
 Groups = Mapping[str, Mapping[str, float]]  # a row's name -> a series' name -> value
 
+# The first six are Okabe and Ito's, which colour-blind people can tell apart.
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
+COLOURS += ["#6a3d9a", "#8c8c00", "#8c564b", "#555555"]
+COLOUR_NAMES = ("blue", "orange", "green", "pink", "light blue", "red")
+WHITE_BETWEEN = LinearSegmentedColormap.from_list("", ["#d55e00", "white", "#0072b2"], 255)
+
+_WIDTH = 4.6  # inches, at which the text can still be read on a phone
 _STYLE = {
-    "axes.prop_cycle": "cycler('color', ['#0072b2', '#e69f00', '#009e73', '#cc79a7', '#56b4e9'])",
+    "axes.prop_cycle": f"cycler('color', {COLOURS})",
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "legend.columnspacing": 0.8,
+    "legend.fontsize": 9,
     "legend.frameon": False,
+    "legend.handlelength": 1.2,
+    "legend.handletextpad": 0.4,
     "svg.fonttype": "none",  # the browser's fonts know more scripts than matplotlib's
     "svg.hashsalt": "edgetrain",  # the same bytes each time
     "text.parse_math": False,
 }
-_MOST_NAMED_CLASSES = 20
 
 
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    url: str
-
-
-def _chart(
-    draw: Callable[Concatenate[Axes, Drawing], float],
+def chart(
+    draw: Callable[Concatenate[Axes, Drawing], float | tuple[float, float]],
 ) -> Callable[Concatenate[str, Drawing], Chart]:
-    """Turns a function that draws, and returns the height in inches, into one of a title."""
+    """Turns a function that draws, and returns a height or size in inches, into one of a title."""
 
     @wraps(draw)
     def make(title: str, /, *arguments: Drawing.args, **keywords: Drawing.kwargs) -> Chart:
@@ -48,7 +53,8 @@ def _chart(
         with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
             warnings.filterwarnings("ignore", "Glyph .* missing")
             figure = Figure(layout="constrained")
-            figure.set_size_inches(6, draw(figure.add_subplot(), *arguments, **keywords))
+            size = draw(figure.add_subplot(), *arguments, **keywords)
+            figure.set_size_inches(size if isinstance(size, tuple) else (_WIDTH, size))
             figure.savefig(svg, format="svg", metadata={"Date": None})
         return Chart(
             title, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
@@ -57,47 +63,64 @@ def _chart(
     return make
 
 
+def short(name: str, most: int = 20) -> str:
+    text = printable(name)
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def legend_above(axes: Axes) -> None:
+    """Unlike matplotlib's own choice, it keeps the labels that start with an underscore."""
+    drawn: list[Any] = [*axes.lines, *axes.containers]
+    shown = [each for each in drawn if not each.get_label().startswith("_child")]
+    names = [f"\u200b{each.get_label()}" for each in shown]
+    columns = max(1, 52 // (max(map(len, names)) + 4))
+    axes.figure.legend(shown, names, ncols=columns, loc="outside upper center")
+
+
 def _series(groups: Groups) -> dict[str, np.ndarray]:
     names = dict.fromkeys(name for group in groups.values() for name in group)
     return {name: np.array([group.get(name, 0) for group in groups.values()]) for name in names}
 
 
 def _name_rows(axes: Axes, groups: Groups, series: int) -> None:
-    axes.set_yticks(range(len(groups)), map(printable, groups))
+    axes.set_yticks(range(len(groups)), [short(name, 22) for name in groups])
     axes.invert_yaxis()
     if series > 1:
-        axes.legend(ncols=series, loc="lower left", bbox_to_anchor=(0, 1), columnspacing=1)
+        legend_above(axes)
 
 
-@_chart
+@chart
 def stacked_bars(axes: Axes, groups: Groups, unit: str) -> float:
     series, left = _series(groups), np.zeros(len(groups))
     for name, values in series.items():
         bars = axes.barh(range(len(groups)), values, left=left, label=name)
         left = left + values
-    axes.bar_label(bars, [f"{total:,.0f}" for total in left], padding=3)
-    axes.set(xlabel=unit, xlim=(0, 1.15 * left.max()))
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.bar_label(bars, [f"{total:,.1f}".removesuffix(".0") for total in left], padding=3)
+    axes.set(xlabel=unit, xlim=(0, 1.2 * left.max() or 1))
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     _name_rows(axes, groups, len(series))
-    return 1 + 0.35 * len(groups)
+    return 1 + 0.28 * len(groups)
 
 
-@_chart
-def shares(axes: Axes, groups: Groups) -> float:
+@chart
+def shares(axes: Axes, groups: Groups, unit: str = "% used") -> float:
     series = _series(groups)
     for n, (name, values) in enumerate(series.items()):
         rows = np.arange(len(groups)) + (n + 0.5) * 0.8 / len(series) - 0.4
         bars = axes.barh(rows, np.minimum(values, 105), 0.8 / len(series), label=name)
-        texts, backing = [f"{value:,.1f}%" for value in values], {"color": "white", "pad": 0}
+        texts, backing = (
+            [f"{value:,.1f}%" * bool(value) for value in values],
+            {"color": "white", "pad": 0},
+        )
         axes.bar_label(bars, texts, padding=3, fontsize=8, bbox=backing)
     axes.axvline(100, color="0.4", linestyle=":")
-    axes.set(xlabel="% used", xlim=(0, 125), xticks=range(0, 101, 25))
+    axes.set(xlabel=unit, xlim=(0, 125), xticks=range(0, 101, 25))
     _name_rows(axes, groups, len(series))
-    return 1.2 + 0.42 * len(groups)
+    return 1 + 0.17 * len(series) * len(groups)
 
 
-@_chart
+@chart
 def curve(axes: Axes, values: Sequence[float], x_name: str, y_name: str) -> float:
     axes.plot(range(1, len(values) + 1), values, marker="." if len(values) < 40 else "")
     axes.set(xlabel=x_name, ylabel=y_name, ylim=(0, None))
@@ -105,7 +128,7 @@ def curve(axes: Axes, values: Sequence[float], x_name: str, y_name: str) -> floa
     return 3.4
 
 
-@_chart
+@chart
 def histograms(axes: Axes, samples: Mapping[str, np.ndarray], x_name: str, y_name: str) -> float:
     end = max(int(values.max()) for values in samples.values()) + 1
     step = -(-end // 40)
@@ -118,26 +141,7 @@ def histograms(axes: Axes, samples: Mapping[str, np.ndarray], x_name: str, y_nam
     return 3.4
 
 
-@_chart
-def confusion(axes: Axes, counts: np.ndarray, classes: Sequence[str]) -> float:
-    axes.imshow(counts, cmap="Blues", interpolation="none")
-    axes.set(xlabel="predicted", ylabel="true")
-    if len(classes) <= _MOST_NAMED_CLASSES:
-        names = [text if len(text) < 21 else f"{text[:19]}…" for text in map(printable, classes)]
-        slanted = max(map(len, names)) > 3
-        axes.set_yticks(range(len(names)), names)
-        axes.set_xticks(
-            range(len(names)), names, rotation=45 * slanted, ha="right" if slanted else "center"
-        )
-        for row, column in np.argwhere(counts).tolist():
-            colour = "white" if counts[row, column] > counts.max() / 2 else "black"
-            axes.text(
-                column, row, counts[row, column], ha="center", va="center", color=colour, size=8
-            )
-    return 4.8
-
-
-@_chart
+@chart
 def front(
     axes: Axes,
     points: Mapping[str, Sequence[tuple[int, float]]],

@@ -56,6 +56,7 @@ def print_diagnosis(diagnosis: Diagnosis) -> None:
 
 
 def diagnosis_page(name: str, diagnosis: Diagnosis) -> str:
+    from edgetrain.report.blocks import Part
     from edgetrain.report.pages import page
 
     blocks = [
@@ -66,4 +67,4 @@ def diagnosis_page(name: str, diagnosis: Diagnosis) -> str:
         blocks.append(Section(("Class", "Examples"), [(c, f"{n:,}") for c, n in classes.items()]))
     inputs = [(", ".join(diagnosis.read["inputs"]),)]
     blocks.append(Section(("Inputs",), inputs, diagnosis.read["notes"]))
-    return page(f"Check of {name}", _summary(diagnosis), blocks)
+    return page(f"Check of {name}", _summary(diagnosis), Part("", blocks))

@@ -6,7 +6,8 @@ from typing import Any
 from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.ops.decision import SURE
 from edgetrain.report.scores import some_of
-from edgetrain.report.terminal import print_fields, print_table
+from edgetrain.report.sections import Section, cells, print_sections
+from edgetrain.report.terminal import print_fields
 
 
 def decision_facts(spec: SparseSpec) -> dict[str, Any] | None:
@@ -51,11 +52,18 @@ def event_fields(score: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
+def trade_off_section(score: Mapping[str, Any]) -> Section:
+    counted = ("once", "found", "wrong", "repeated", "false_alarms")
+    return Section(
+        ("Threshold", "Once", "Found", "Wrong", "Repeated", "False alarms", "An hour"),
+        [
+            cells(str(row["threshold"]), *map(row.get, counted), _per_hour(row))
+            for row in score["trade_off"]
+        ],
+    )
+
+
 def print_event_score(score: Mapping[str, Any]) -> None:
     print_fields(event_fields(score))
     print("\nWith one --threshold for all classes:")
-    counted = ("once", "found", "wrong", "repeated", "false_alarms")
-    print_table(
-        ("Threshold", "Once", "Found", "Wrong", "Repeated", "False alarms", "An hour"),
-        ((row["threshold"], *map(row.get, counted), _per_hour(row)) for row in score["trade_off"]),
-    )
+    print_sections([trade_off_section(score)])

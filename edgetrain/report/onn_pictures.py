@@ -1,11 +1,18 @@
 """The heat map of a search, and the contact sheet of a model's outputs."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from edgetrain.report.onn import MEASURES, Ranking, set_name
+
+if TYPE_CHECKING:
+    from edgetrain.data.pictures.paired import Pair
+    from edgetrain.onn.inference import Predictor
 
 SHEET_ROWS, SHEET_SIDE = 8, 240
 _GAP, _HEADING = 6, 22
@@ -48,6 +55,15 @@ def sheet_cell(pixels: np.ndarray) -> np.ndarray:
     middle = pixels[top : top + SHEET_SIDE, left : left + SHEET_SIDE]
     zoom = SHEET_SIDE // max(middle.shape[:2])
     return middle.repeat(zoom, 0).repeat(zoom, 1)
+
+
+def before_and_after(predictor: Predictor, pairs: Sequence[Pair]) -> list[list[np.ndarray]]:
+    """The rows of a contact sheet."""
+    spec, rows = predictor.spec, []
+    for pair in pairs[:: -(-len(pairs) // SHEET_ROWS)]:
+        source, target = pair.load(spec.channels, spec.output_channels)
+        rows.append(list(map(sheet_cell, (source, predictor.picture(source), target))))
+    return rows
 
 
 def contact_sheet(rows: Sequence[Sequence[np.ndarray]]) -> np.ndarray:

@@ -1,28 +1,26 @@
 """Self-contained HTML pages."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
 from edgetrain import __version__
 from edgetrain.report import charts
-from edgetrain.report.charts import Chart
+from edgetrain.report.blocks import Block, Part
 from edgetrain.report.footprint import flash_by_part, footprint_sections
-from edgetrain.report.sections import Section
 from firmware_gen.footprint import Footprint
 
 
-def page(title: str, summary: dict[str, str], blocks: Sequence[Section | Chart]) -> str:
+def page(title: str, summary: dict[str, str], *parts: Part) -> str:
     source = Path(__file__).with_name("page.html.j2").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True)
-    return template.render(title=title, summary=summary, blocks=blocks, version=__version__)
+    return template.render(title=title, summary=summary, parts=parts, version=__version__)
 
 
-def footprint_blocks(footprint: Footprint) -> list[Section | Chart]:
+def footprint_blocks(footprint: Footprint) -> list[Block]:
     flash, ram, last = footprint_sections(footprint)
     parts = {name: dict(part) for name, part in flash_by_part(footprint.plan).items()}
-    blocks: list[Section | Chart] = [flash, charts.stacked_bars("Flash by part", parts, "bytes")]
+    blocks: list[Block] = [flash, charts.stacked_bars("Flash by part", parts, "bytes")]
     if footprint.dense:
         plans = {"this model": footprint.plan, "dense": footprint.dense}
         totals = {name: {"tables": plan.size("flash")} for name, plan in plans.items()}
@@ -46,4 +44,4 @@ def footprint_page(name: str, footprint: Footprint) -> str:
     summary = {"Flash": f"{plan.size('flash'):,} B", "RAM": f"{plan.size('ram'):,} B"}
     if footprint.board:
         summary[f"Fits {footprint.board.name}"] = "no" if footprint.refusal else "yes"
-    return page(f"Footprint of {name}", summary, footprint_blocks(footprint))
+    return page(f"Footprint of {name}", summary, Part("", footprint_blocks(footprint)))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from edgetrain.model.schema import Schema
+from edgetrain.report.sections import Section, cells, print_sections
 from edgetrain.report.terminal import print_fields, print_table
 from edgetrain.text import counted
 
@@ -51,13 +52,13 @@ def headline(score: Score, noun: str = "row") -> str:
     return f"{figures(score)} on {counted(score['samples'], noun)}"
 
 
-def _guess(score: Score) -> str:
+def guess(score: Score) -> str:
     if "accuracy" in score:
         return f"always {score['baseline_label']!r} scores {score['baseline_accuracy']:.2%}"
     return f"{_GUESSES[score['baseline']]} has RMSE {score['baseline_rmse']:.4g}"
 
 
-def _likely(score: Score, noun: str) -> str:
+def likely(score: Score, noun: str) -> str:
     low, high = (format(end, ".1%" if "accuracy" in score else ".4g") for end in score["interval"])
     units = f"{score['groups']:,} recordings or groups" if score["groups"] else f"the {noun}s"
     return f"{low} to {high} (95% interval, counting {units})"
@@ -67,9 +68,9 @@ def score_fields(name: str, score: Score, noun: str = "row") -> dict[str, str]:
     """The headline under `name`, and then what is needed to judge it."""
     fields = {name: headline(score, noun)}
     if score.get("interval"):
-        fields["Likely"] = _likely(score, noun)
+        fields["Likely"] = likely(score, noun)
     if "baseline" in score:
-        fields["Guessing"] = _guess(score)
+        fields["Guessing"] = guess(score)
     if tested := [c for c in score.get("classes", ()) if c["samples"]]:
         if len(tested) > _MOST_NAMED:
             tested.sort(key=lambda c: c["recall"])
@@ -91,12 +92,20 @@ def warn_of_weakness(score: Score, schema: Schema) -> None:
         )
     cure = "look for the cause with 'edgetrain check', or record more"
     if "accuracy" in score and score["accuracy"] <= score["baseline_accuracy"] < 1:
-        _log.warning("the model is no better than guessing, as %s; %s", _guess(score), cure)
+        _log.warning("the model is no better than guessing, as %s; %s", guess(score), cure)
     targets = score.get("targets", ())
     if beaten := [repr(t["name"]) for t in targets if t["rmse"] >= t["baseline_rmse"] > 0]:
         cure = "try another --window or --ahead, or record more" if schema.forecast else cure
-        guess = _GUESSES[score["baseline"]]
-        _log.warning("for %s the model is no better than %s; %s", some_of(beaten), guess, cure)
+        guessed = _GUESSES[score["baseline"]]
+        _log.warning("for %s the model is no better than %s; %s", some_of(beaten), guessed, cure)
+
+
+def class_section(classes: Sequence[Score], noun: str) -> Section:
+    rows = [
+        cells(c["label"], c["samples"], _figure(c["precision"], ".1%"), _figure(c["recall"], ".1%"))
+        for c in classes
+    ]
+    return Section(("Class", f"{noun.title()}s", "Precision", "Recall"), rows)
 
 
 def print_score(score: Score, noun: str) -> None:
@@ -106,13 +115,7 @@ def print_score(score: Score, noun: str) -> None:
     if not (classes := score.get("classes")):
         return
     print()
-    print_table(
-        ("Class", f"{noun.title()}s", "Precision", "Recall"),
-        (
-            (c["label"], c["samples"], _figure(c["precision"], ".1%"), _figure(c["recall"], ".1%"))
-            for c in classes
-        ),
-    )
+    print_sections([class_section(classes, noun)])
     if len(classes) > _MOST_CLASSES_IN_MATRIX:
         print("\nThe confusion matrix is too wide to print; --json has it.")
         return

@@ -3,6 +3,7 @@
 from typing import Any
 
 from edgetrain.report import charts
+from edgetrain.report.blocks import Part
 from edgetrain.report.pages import page
 from edgetrain.report.sections import Section
 from edgetrain.sweep.front import SweepResult
@@ -44,4 +45,4 @@ def sweep_page(result: SweepResult, task: str) -> str:
     chart = charts.front("Every trial", points, chosen, f"validation {_MERITS[task]}")
     failed = sum(bool(trial.failure) for trial in result.trials)
     summary = {"Trials": str(len(result.trials)), "Failed": str(failed)}
-    return page("Sweep", summary, [front_section(result, task), chart])
+    return page("Sweep", summary, Part("", [front_section(result, task), chart]))

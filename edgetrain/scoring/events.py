@@ -1,8 +1,9 @@
 """Scoring a model by the events that it reports on a stream."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import Any
+from dataclasses import replace
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from edgetrain.data.recordings.cutting import Stream
 from edgetrain.data.row_file import RowSource
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
-from edgetrain.ops.decision import SURE, Decision
-from edgetrain.sparse.events.scores import Counts, added, trace
+from edgetrain.ops.decision import SURE, Decider, Decision
+from edgetrain.sparse.events.scores import Counts, Trace, added, trace
 from edgetrain.sparse.events.takes import Joiner, Piece, Take, takes_of
 from edgetrain.sparse.inference import Network
 
 _TRADE_OFF = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
+_EVENTS_A_STRETCH, _MOST_WINDOWS = 6, 1500
 
 Run = Sequence[Take]  # that follow each other with no pause
 
@@ -65,3 +67,37 @@ def score_events(model: Model[SparseSpec], data: Dataset | Stream) -> dict[str, 
         for each in _TRADE_OFF
     ]
     return figures(decision) | {"samples": samples, "seconds": seconds, "trade_off": others}
+
+
+class Stretch(NamedTuple):
+    """Some of a stream, to draw. Positions count its samples."""
+
+    errors: int
+    ends: np.ndarray  # of each window
+    levels: np.ndarray  # [window, class], smoothed, from 0 to 1
+    events: np.ndarray  # the decision at each window
+    takes: np.ndarray  # start, stop and label of each expected event
+    thresholds: np.ndarray  # from 0 to 1; 0 for background
+
+
+def _stretches(whole: Trace, decision: Decision) -> Iterator[Stretch]:
+    table, smoothed = decision.table(whole.levels.shape[1]), whole.smoothed(decision)
+    events, labels = Decider(decision, len(table)).fire(smoothed), whole.takes[:, 2]
+    takes = whole.takes[(labels >= 0) & (table[labels] > 0)]
+    cuts = whole.ends.searchsorted(takes[_EVENTS_A_STRETCH::_EVENTS_A_STRETCH, 0])
+    for first, last in pairwise([0, *cuts.tolist(), len(events)]):
+        for start in range(first, last, _MOST_WINDOWS):
+            part = slice(start, min(last, start + _MOST_WINDOWS))
+            ends = whole.ends[part]
+            own = takes[(takes[:, 1] > ends[0]) & (takes[:, 0] < ends[-1])]
+            errors = replace(whole, ends=ends, takes=own).counts(events[part], table).errors
+            yield Stretch(errors, ends, smoothed[part] / SURE, events[part], own, table / SURE)
+
+
+def worst_stretch(model: Model[SparseSpec], data: Dataset | Stream) -> Stretch | None:
+    """None if the stream is shorter than a window."""
+    network, decision = Network(model), model.spec.decision
+    assert decision
+    traces = (trace(network, stream) for stream in streams_of(model.spec, data, decision))
+    stretches = (each for whole in traces for each in _stretches(whole, decision))
+    return max(stretches, key=lambda each: (each.errors, len(each.takes)), default=None)

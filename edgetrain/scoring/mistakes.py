@@ -1,17 +1,16 @@
 """The rows that a model gets wrong, each with the place that it came from."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from edgetrain.data.dataset import UNKNOWN_CLASS, Dataset
+from edgetrain.data.dataset import UNKNOWN_CLASS
 from edgetrain.data.notes import Place
-from edgetrain.model.model import Model
 from edgetrain.model.schema import Schema
-from edgetrain.model.sparse_spec import SparseSpec
 from edgetrain.scoring.evaluate import answer_of
+from edgetrain.scoring.survey import Tested
 
 WORST_MISSES = 100
 
@@ -21,9 +20,6 @@ class Mistake(NamedTuple):
     target: str
     truth: str | float
     prediction: str | float
-
-
-Tested = Iterable[tuple[Model[SparseSpec], Dataset]]
 
 
 def _chunks(tested: Tested) -> Iterator[tuple[list[Place], np.ndarray, np.ndarray]]:

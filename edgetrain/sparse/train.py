@@ -33,7 +33,8 @@ from edgetrain.sparse.trainer import Trainer
 from edgetrain.sparse.tuning.train import fine_tune
 from edgetrain.training.jit import Stopwatch
 from edgetrain.training.result import TrainingResult
-from edgetrain.training.supervisor import Oversight, Supervisor
+from edgetrain.training.snapshots import Watched
+from edgetrain.training.supervisor import Oversight, Snapshot, Supervisor
 
 _REHEARSAL_WORK = 1e10  # multiply-adds of all forward passes: some seconds
 
@@ -41,19 +42,27 @@ _REHEARSAL_WORK = 1e10  # multiply-adds of all forward passes: some seconds
 class _Run:
     def __init__(self, supervisor: Supervisor, budget: int | None, start: Start | None) -> None:
         self._supervisor, self._budget, self._start = supervisor, budget, start
-        self.training_bytes = 0
+        self.training_bytes, self.watched_seconds = 0, 0.0
         self.losses: tuple[float, ...] = ()
 
     def fit(
-        self, name: str, recipe: Recipe, data: Dataset, scaling: Scaling, deadline: float = math.inf
+        self,
+        name: str,
+        recipe: Recipe,
+        data: Dataset,
+        scaling: Scaling,
+        deadline: float = math.inf,
+        snapshot: Snapshot | None = None,
     ) -> Model[SparseSpec]:
         if recipe.spec.body:
             trainer: Trainer = BodyTrainer(recipe, data, scaling, self._budget)
         else:
             trainer = Trainer(recipe, data, scaling, self._budget, self._start)
         self.training_bytes = max(self.training_bytes, trainer.arena.size)
-        if not self._supervisor.run(name, trainer, deadline):
+        watched = Watched(trainer, recipe.epochs, trainer.model, snapshot)
+        if not self._supervisor.run(name, watched, deadline):
             raise OutOfTime
+        self.watched_seconds = watched.seconds
         model, self.losses = trainer.model(), tuple(trainer.state["losses"].tolist())
         return quantize(model, data, scaling.inputs) if recipe.spec.precision == "int8" else model
 
@@ -66,6 +75,10 @@ class _Run:
         epochs = min(recipe.epochs, max(recipe.epochs // 5, affordable, 1))
         short = replace(recipe, epochs=epochs, batch_size=min(recipe.batch_size, len(rows)))
         return deployment.model(self.fit("Rehearsal for events", short, rows, deployment.scaling))
+
+
+def _deployed(snapshot: Snapshot, deployment: Deployment) -> Snapshot:
+    return lambda epoch, plain: snapshot(epoch, deployment.model(plain))
 
 
 def _settings(recipe: Recipe) -> dict[str, Any]:
@@ -130,8 +143,14 @@ def train(
             )
             decision = supervisor.remember("events", lambda: msgspec.to_builtins(tune()), Decision)
             deployment = dataclasses.replace(deployment, decision=decision)
-        model = deployment.model(run.fit("Training", recipe, deployment.data, deployment.scaling))
+        snapshot = (
+            _deployed(oversight.snapshot, deployment) if oversight and oversight.snapshot else None
+        )
+        plain = run.fit("Training", recipe, deployment.data, deployment.scaling, snapshot=snapshot)
+        model = deployment.model(plain)
     origin = _settings(recipe) | {"rows": len(deployment.data)}
     origin |= {"false_alarms": options.false_alarms} if options.false_alarms else {}
     model = dataclasses.replace(model, origin=origin | ({"init": model_hash(init)} if init else {}))
-    return TrainingResult(model, stopwatch.seconds, run.training_bytes, run.losses)
+    return TrainingResult(
+        model, stopwatch.seconds - run.watched_seconds, run.training_bytes, run.losses
+    )

@@ -17,6 +17,7 @@ from edgetrain.arguments import check_fields, checked, file_path, instance_of, o
 from edgetrain.errors import DivergedError, ModelError, OptionError
 from edgetrain.files import check_writable, locked
 from edgetrain.model import container
+from edgetrain.model.model import Model
 from edgetrain.outputs import CHECKPOINT, holds_something
 from edgetrain.signals import interrupts_deferred
 
@@ -25,6 +26,7 @@ _KIND = "checkpoint"
 _log = logging.getLogger(__name__)
 
 Progress = Callable[[str, int, int, float], None]  # the job's name, steps done, all steps, loss
+Snapshot = Callable[[int, Model], None]  # the epochs done, and the model then, in float32
 
 
 class Job(Protocol):
@@ -60,10 +62,15 @@ class Oversight:
     checkpoint: Path | None = None
     resume: bool = False
     save_regularly: bool = True  # else only after Ctrl-C
+    snapshot: Snapshot | None = None  # of a sparse network's last training, some 15 times
 
     def __post_init__(self) -> None:
-        checked("progress", self.progress, optional(instance_of(Callable, "a function")))
+        for name in ("progress", "snapshot"):
+            checked(name, getattr(self, name), optional(instance_of(Callable, "a function")))
         check_fields(self, checkpoint=file_path, resume=yes_or_no, save_regularly=yes_or_no)
+
+    def without_checkpoint(self) -> "Oversight":
+        return Oversight(self.progress, snapshot=self.snapshot)
 
 
 def resumes_from_before(oversight: Oversight, option: str) -> bool:

@@ -1,10 +1,7 @@
 """From data to a running board, by the commands that a user types."""
 
-import base64
 import shutil
-from html.parser import HTMLParser
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -14,6 +11,7 @@ from edgetrain.memory.plan import Extras
 from firmware_gen.board import load_board
 from firmware_gen.fit import board_limits
 from tests.chips import ready_board
+from tests.pages import Page
 
 QUICK = ("--method", "set", "--epochs", 8)
 
@@ -61,24 +59,6 @@ def test_the_demo_falls_back_to_this_machine(cli, monkeypatch):
     assert "install gcc-arm-none-eabi" in cli.error("demo", "--board", "microbit")
 
 
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.text, self.charts = set(), "", {}
-        self.feed(Path(path).read_text())
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        attributes = dict(attributes)
-        assert "href" not in attributes
-        if "src" in attributes:
-            svg = base64.b64decode(attributes["src"].removeprefix("data:image/svg+xml;base64,"))
-            self.charts[attributes["alt"]] = list(ElementTree.fromstring(svg).itertext())
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def test_pages_are_self_contained_and_keep_text_as_text(cli):
     labels, name = ["<script>a</script>", "$\\x{$ & é", "猫"], "<script>.safetensors"
     values = np.random.default_rng(0).normal(size=(90, 2))
@@ -92,7 +72,7 @@ def test_pages_are_self_contained_and_keep_text_as_text(cli):
         assert name in page.text
         assert f"{trained['flash_bytes']:,} B" in page.text
         assert "layer0" in page.charts["Chart: Flash by part"]
-    assert set(labels) < set(training.charts["Chart: Confusion matrix of the test rows"])
+    assert set(labels) < set(training.charts["Chart: Confusion matrix"])
     assert {"Chart: Learning curve", "Chart: Degrees in layer0"} < training.charts.keys()
     assert "destroy" in cli.error("train", "data.csv", "-o", name, "--report", "data.csv")
     assert "destroy" in cli.error("footprint", name, "--html", name)

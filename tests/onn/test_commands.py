@@ -123,7 +123,11 @@ def test_search_shows_its_ranking(cli):
     assert Image.open("map.png").format == "PNG"
     found = cli.json(*command, "--report", "page.html")
     page = Path("page.html").read_text()
-    assert page.count("data:image/png") == 2 and "2 sine, sum, tanh" in page
+    assert (
+        "Operator sets by layer" in page
+        and "The worst results" in page
+        and "2 sine, sum, tanh" in page
+    )
     assert all(layer[0]["loss"] > 0 < layer[0]["health"] for layer in found["ranking"])
     assert [layer[0]["set"] for layer in found["ranking"]] == [
         layer["sets"][0] for layer in found["layers"][:2]

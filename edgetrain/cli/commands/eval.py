@@ -22,6 +22,7 @@ from edgetrain.errors import OptionError
 @options.reading_options
 @target_options
 @mistakes_option
+@options.report_option
 @event_options("Score the events on a labelled stream, or on one that is joined from takes.")
 @options.json_option
 def command(
@@ -45,5 +46,6 @@ def command(
         raise OptionError("--background and --threshold change a model's events; add --events")
     else:
         model = as_decided(model, events, background, threshold)
-    family_of(model).evaluate(model, data, as_json, **rest)
+    title = f"{model_path.name} on {Path(data).name or data}"
+    family_of(model).evaluate(model, data, as_json, title=title, **rest)
     next_step.suggest_footprint(model_path)

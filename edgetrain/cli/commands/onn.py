@@ -21,12 +21,7 @@ _shared_options = options.stacked(
     board_option("Take the limits from this board.", required=False),
     onn_options.network_options,
     options.runner_options("For --runs and the search's runs. Default: 1.", 1),
-    click.option(
-        "--report",
-        type=options.PATH,
-        metavar="FILE.html",
-        help="Write a page of pictures and charts.",
-    ),
+    options.report_option,
     options.checkpoint_options,
     options.json_option,
 )

@@ -84,7 +84,7 @@ def command(
     """
     from edgetrain.anomalies.blank import USUAL_FALSE_ALARMS
     from edgetrain.api import train
-    from edgetrain.cli.testing import judge
+    from edgetrain.cli.testing import evidence_of, judge
     from edgetrain.cli.training import (
         check_training_outputs,
         cost_fields,
@@ -103,6 +103,7 @@ def command(
     from edgetrain.report.sparse import model_fields
     from edgetrain.report.terminal import print_fields, print_json
     from edgetrain.scoring.folds import make_folds
+    from edgetrain.scoring.history import History
     from edgetrain.training.supervisor import Oversight
     from firmware_gen.sampling import warn_of_losses
 
@@ -127,8 +128,9 @@ def command(
     fit = partial(
         train, options=chosen, limits=limits, board=board, learning=learning, init=earlier
     )
+    history = History(rows.train, rows.test) if report else None
     with overseen(output, checkpoint, resume) as oversight:
-        result = fit(rows.train, oversight=oversight)
+        result = fit(rows.train, oversight=dataclasses.replace(oversight, snapshot=history))
         warn_if_unsaved(result.model, board)
         warn_of_losses(result.model, board)
         origin = {**result.model.origin, "data": rows.fingerprint}
@@ -141,9 +143,13 @@ def command(
         warn_of_false_alarms(verdict.test, chosen.false_alarms or USUAL_FALSE_ALARMS)
     figures = summary(result, verdict.test) | verdict.facts | {"findings": findings}
     if report:
-        from edgetrain.report.training_page import training_page
+        from edgetrain.report.model_page import model_page
 
-        write_file(report, training_page(output.name, result, verdict.test, board))
+        evidence = evidence_of(model, rows.train, verdict)
+        evidence = dataclasses.replace(
+            evidence, board=board, findings=findings, history=history, losses=result.losses
+        )
+        write_file(report, model_page(f"Training of {output.name}", evidence))
     if as_json:
         print_json(figures)
     else:

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -30,6 +31,7 @@ from edgetrain.sparse.tuning.floats import as_floats
 from edgetrain.sparse.tuning.passes import Passes
 from edgetrain.sparse.tuning.tuner import BLOCK, Settings, Tuner, changed, read_rows
 from edgetrain.training.result import TrainingResult
+from edgetrain.training.snapshots import Watched
 from edgetrain.training.supervisor import Oversight, Supervisor
 
 _log = logging.getLogger(__name__)
@@ -179,11 +181,13 @@ def fine_tune(
     tuner = Tuner(student, teacher, learning, data, settings, spread, spec.head == "sigmoid")
     identity = {"data": data.fingerprint, "task": schema.task, **limits.identity()}
     identity |= msgspec.structs.asdict(options) | {"init": model_hash(init)}
+    as_it_stands = partial(_stored, start, spec, student, masks)
+    watched = Watched(tuner, settings.epochs, as_it_stands, oversight.snapshot)
     with Supervisor(
         identity | {"trainable": on_chip and on_chip(spec).learning}, oversight
     ) as supervisor:
-        supervisor.run("Fine-tuning", tuner)
-    model = _stored(start, spec, student, masks)
+        supervisor.run("Fine-tuning", watched)
+    model = as_it_stands()
     if precision == "int8":
         model = quantize_by_ranges(model, data)
     origin = {
@@ -197,4 +201,4 @@ def fine_tune(
     origin |= {"augment": settings.augment.describe()} if settings.augment else {}
     model = dataclasses.replace(model, origin=origin | {"init": model_hash(init)})
     losses = tuple(tuner.state["losses"].tolist())
-    return TrainingResult(model, time.monotonic() - began, training_bytes, losses)
+    return TrainingResult(model, time.monotonic() - began - watched.seconds, training_bytes, losses)
