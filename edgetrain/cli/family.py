@@ -19,10 +19,6 @@ class Family(Protocol):
         self, model: Model, data: str, output: Path | None, as_json: bool, **options: Any
     ) -> None: ...
 
-    def describe(self, model: Model) -> tuple[dict[str, Any], dict[str, str]]:
-        """What `info` shows beside the sizes: as JSON, and in words."""
-        ...
-
     def chip_samples(
         self, model: Model, data: str, limit: int | None, **options: Any
     ) -> Iterator[np.ndarray]:
@@ -38,3 +34,10 @@ def family_of(model: Model) -> Family:
     from edgetrain.cli import sparse_family
 
     return sparse_family
+
+
+def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
+    """What `info` shows beside the sizes: as JSON, and in words. It loads no reader of data."""
+    from edgetrain.report import onn, sparse
+
+    return (onn.describe if isinstance(model.spec, OnnSpec) else sparse.describe)(model)

@@ -1,4 +1,4 @@
-"""`eval`, `predict`, `info` and the samples of `verify` for operational networks."""
+"""`eval`, `predict` and the samples of `verify` for operational networks."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from edgetrain.data.options import ReadOptions
@@ -27,7 +26,7 @@ from edgetrain.model.onn_spec import OnnSpec
 from edgetrain.onn.framing import require_suitable, spans_of
 from edgetrain.outputs import PAGE, PICTURE, Kind, Output, check_folder, check_outputs
 from edgetrain.report import onn_pictures
-from edgetrain.report.onn import headline, model_fields
+from edgetrain.report.onn import headline
 from edgetrain.report.progress import counted
 from edgetrain.report.terminal import print_fields, print_json
 
@@ -154,12 +153,6 @@ def predict(model: Model, data: str, output: Path | None, as_json: bool, **optio
         outputs = [(black + (white - black) * each).ravel().tolist() for each in shades]
     sources = [{"file": place} for place in places(pictures)]
     print_json({"predictions": list(map(str, paths)), "outputs": outputs, "sources": sources})
-
-
-def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
-    facts = msgspec.structs.asdict(model.spec) | {"output_channels": model.spec.output_channels}
-    noise = {"Removes": str(model.origin["noise"])} if "noise" in model.origin else {}
-    return facts, model_fields(model.spec) | noise
 
 
 def middle(spec: OnnSpec, picture: Picture) -> Picture:

@@ -1,11 +1,10 @@
-"""`eval`, `predict` and `info` for sparse models."""
+"""`eval`, `predict` and the samples of `verify` for sparse models."""
 
 import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from edgetrain.data.dataset import Dataset
@@ -16,8 +15,7 @@ from edgetrain.errors import OptionError
 from edgetrain.files import write_file
 from edgetrain.model.model import Model
 from edgetrain.outputs import PAGE, Output, check_outputs
-from edgetrain.report.anomalies import anomaly_facts
-from edgetrain.report.events import decision_facts, print_event_score
+from edgetrain.report.events import print_event_score
 from edgetrain.report.evidence import Evidence, evidence_on
 from edgetrain.report.predictions import (
     MISTAKES,
@@ -27,8 +25,7 @@ from edgetrain.report.predictions import (
     write_predictions,
 )
 from edgetrain.report.progress import counted
-from edgetrain.report.scores import noun_for, print_score, some_of, warn_of_weakness
-from edgetrain.report.sparse import model_fields, unread_names
+from edgetrain.report.scores import noun_for, print_score, warn_of_weakness
 from edgetrain.report.terminal import print_json
 from edgetrain.scoring import evaluate as scoring
 from edgetrain.scoring.events import score_events
@@ -87,25 +84,6 @@ def predict(model: Model, data: str, output: Path | None, as_json: bool, **optio
         predictions, outputs = zip(*scoring.predict(model, rows), strict=True)
         sources = [dict(zip(PLACE_COLUMNS, place, strict=False)) for place in _places(rows)]
         print_json({"predictions": predictions, "outputs": outputs, "sources": sources})
-
-
-def describe(model: Model) -> tuple[dict[str, Any], dict[str, str]]:
-    spec, schema = model.spec, model.spec.schema
-    facts = msgspec.structs.asdict(schema) | {
-        "outputs": schema.outputs,
-        "precision": spec.precision,
-        "body": [op.describe() for op in spec.body],
-        "layers": spec.layers,
-        "unread_columns": unread_names(model),
-        "events": decision_facts(spec),
-    }
-    fields = {
-        "Task": f"{schema.task} {some_of(schema.targets)}",
-        "Inputs": f"{schema.channels}" + (f": {some_of(schema.columns)}" if schema.columns else ""),
-    }
-    if schema.classes:
-        fields["Classes"] = some_of(schema.classes)
-    return facts | anomaly_facts(model), fields | model_fields(model)
 
 
 def chip_samples(

@@ -30,13 +30,12 @@ def _is_vague(score: Score) -> bool:
     return "accuracy" in score and np.ptp(score["interval"]) > _WIDE_INTERVAL
 
 
-def _trust_classes(score: Score, noun: str) -> Iterator[Point]:
+def _trust_classes(score: Score) -> Iterator[Point]:
     is_better = score["interval"][0] > score["baseline_accuracy"]
     how = "clearly beats" if is_better else "does not clearly beat"
     yield _point(
         is_better, f"It {how} guessing: it scores {score['accuracy']:.2%}, and {guess(score)}."
     )
-    yield _point(not _is_vague(score), f"On more data of this kind, expect {likely(score, noun)}.")
     worst = min(
         (each for each in score["classes"] if each["samples"]),
         key=lambda c: c["recall"],
@@ -47,13 +46,11 @@ def _trust_classes(score: Score, noun: str) -> Iterator[Point]:
         yield _point(worst["recall"] >= _GOOD_ENOUGH, text)
 
 
-def _trust_quantities(score: Score, noun: str) -> Iterator[Point]:
+def _trust_quantities(score: Score) -> Iterator[Point]:
     is_better = (score["interval"] or [score["rmse"]])[-1] < score["baseline_rmse"]
     how = "clearly beats" if is_better else "does not clearly beat"
     typical = f"its typical miss (RMSE) is {score['rmse']:.4g}"
     yield _point(is_better, f"It {how} guessing: {typical}, and {guess(score)}.")
-    if score["interval"]:
-        yield "", f"On more data of this kind, expect an RMSE of {likely(score, noun)}."
 
 
 def _trust_anomalies(score: Score, asked: float) -> Iterator[Point]:
@@ -87,9 +84,10 @@ def _trust(evidence: Evidence) -> Iterator[Point]:
     if score and schema.task == "anomaly":
         yield from _trust_anomalies(score, _asked(evidence))
     elif score:
-        yield from (_trust_classes if schema.classes else _trust_quantities)(
-            score, noun_for(schema)
-        )
+        yield from (_trust_classes if schema.classes else _trust_quantities)(score)
+    if score and score.get("interval") and not evidence.is_seen:
+        text = f"On more data of this kind, expect {likely(score, noun_for(schema))}."
+        yield _point(not _is_vague(score), text)
     if (events := evidence.events) and events["expected"]:
         yield _point(
             events["once"] >= _GOOD_ENOUGH * events["expected"] and not events["false_alarms"],

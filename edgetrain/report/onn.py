@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import msgspec
+
+from edgetrain.model.model import Model
 from edgetrain.model.onn_spec import OnnLayer, OnnSpec, operators
 from edgetrain.onn.options import format_sets
 from edgetrain.report.sections import Section
@@ -55,6 +58,12 @@ def model_fields(spec: OnnSpec) -> dict[str, str]:
     for n, layer in enumerate(spec.layers):
         fields[f"Layer {n + 1}"] = _layer_text(layer, spec.kernel_rows(n))
     return fields | {"Weights": f"{spec.weights:,} in {spec.precision}, biases included"}
+
+
+def describe(model: Model[OnnSpec]) -> tuple[dict[str, Any], dict[str, str]]:
+    facts = msgspec.structs.asdict(model.spec) | {"output_channels": model.spec.output_channels}
+    noise = {"Removes": str(model.origin["noise"])} if "noise" in model.origin else {}
+    return facts, model_fields(model.spec) | noise
 
 
 def headline(score: Score, spec: OnnSpec) -> str:

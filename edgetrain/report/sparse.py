@@ -1,10 +1,14 @@
 """Sparse models, in words."""
 
+from typing import Any
+
+import msgspec
+
 from edgetrain.layout.compact import unread_columns
 from edgetrain.model.model import Model
 from edgetrain.model.sparse_spec import SparseSpec
-from edgetrain.report.anomalies import anomaly_fields
-from edgetrain.report.events import decision_fields
+from edgetrain.report.anomalies import anomaly_facts, anomaly_fields
+from edgetrain.report.events import decision_facts, decision_fields
 from edgetrain.report.scores import some_of
 from edgetrain.text import counted
 
@@ -75,3 +79,22 @@ def model_fields(model: Model[SparseSpec]) -> dict[str, str]:
             f"{len(unread)} of {spec.schema.channels} columns: {some_of(unread)}"
         )
     return fields
+
+
+def describe(model: Model[SparseSpec]) -> tuple[dict[str, Any], dict[str, str]]:
+    spec, schema = model.spec, model.spec.schema
+    facts = msgspec.structs.asdict(schema) | {
+        "outputs": schema.outputs,
+        "precision": spec.precision,
+        "body": [op.describe() for op in spec.body],
+        "layers": spec.layers,
+        "unread_columns": unread_names(model),
+        "events": decision_facts(spec),
+    }
+    fields = {
+        "Task": f"{schema.task} {some_of(schema.targets)}",
+        "Inputs": f"{schema.channels}" + (f": {some_of(schema.columns)}" if schema.columns else ""),
+    }
+    if schema.classes:
+        fields["Classes"] = some_of(schema.classes)
+    return facts | anomaly_facts(model), fields | model_fields(model)

@@ -159,3 +159,11 @@ def test_help_imports_no_numpy():
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "click" in imported
     assert "numpy" not in imported
+
+
+def test_info_loads_no_reader_and_no_charts():
+    model = Path(__file__).parents[1] / "formats/mel-2.safetensors"
+    command = [sys.executable, "-X", "importtime", "-m", "edgetrain", "info", model]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "edgetrain.report.sparse" in loaded
+    assert not any(name in loaded for name in ("data.sources", "matplotlib", "numba", "scipy"))

@@ -10,13 +10,13 @@ from edgetrain.cli import next_step, options
 @options.json_option
 def command(model_path: Path, as_json: bool) -> None:
     """Show what a model is and how it was trained."""
-    from edgetrain.cli.family import family_of
+    from edgetrain.cli.family import describe
     from edgetrain.model.file import load_model
     from edgetrain.report.sizes import size_facts, size_fields
     from edgetrain.report.terminal import print_fields, print_json
 
     model = load_model(model_path)
-    facts, fields = family_of(model).describe(model)
+    facts, fields = describe(model)
     sizes = size_facts(model)
     if as_json:
         family = model.spec.__struct_config__.tag
