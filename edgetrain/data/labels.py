@@ -30,6 +30,10 @@ def _parse(value: object) -> tuple[str, float]:
     return (str(int(number)) if number.is_integer() and abs(number) < 2**53 else text), number
 
 
+def _loosely(label: str) -> str:
+    return fold(label).removesuffix(".")
+
+
 def spelling(label: str) -> str:
     return _parse(label)[0]
 
@@ -84,16 +88,18 @@ class Labels:
         """In order: numbers by value, then text."""
         self._check_count()
         spellings: dict[str, str] = {}
-        for label in sorted(self._ids, reverse=True):  # lower case first
+        # Lower case first, and a full stop last.
+        for label in sorted(self._ids, key=lambda k: (not k.endswith("."), k), reverse=True):
             # "Idle" is "idle", but a single "A" may well differ from "a".
-            spellings.setdefault(fold(label) if len(label) > 1 else label, label)
+            spellings.setdefault(_loosely(label) if len(label) > 1 else label, label)
         if len(spellings) < 2:
             raise DataError(
                 f"{self._where} holds only the class {next(iter(self._ids))!r}; "
                 "add another class, name the right column with --label, or pass --task anomaly"
             )
         if merged := self._ids.keys() - spellings.values():
-            message = f"{min(merged)!r} counts as the class that differs only in letter case"
+            how = "a full stop" if min(merged).endswith(".") else "letter case"
+            message = f"{min(merged)!r} counts as the class that differs only in {how}"
             self._request.warn("guessed", self._where, message)
         values = {label: _parse(label)[1] for label in spellings.values()}
         return tuple(sorted(values, key=lambda k: (np.nan_to_num(values[k], nan=math.inf), k)))
@@ -107,9 +113,9 @@ class Labels:
 
     def as_classes(self, classes: tuple[str, ...]) -> RowFile:
         self._check_count()
-        index = {fold(name): n for n, name in enumerate(classes)}
+        index = {_loosely(name): n for n, name in enumerate(classes)}
         index |= {name: n for n, name in enumerate(classes)}
-        found = {k: index.get(k, index.get(fold(k), UNKNOWN_CLASS)) for k in self._ids}
+        found = {k: index.get(k, index.get(_loosely(k), UNKNOWN_CLASS)) for k in self._ids}
         unknown = [label for label, n in found.items() if n == UNKNOWN_CLASS]
         if len(unknown) == len(found):
             raise DataError(

@@ -82,3 +82,10 @@ def test_the_labels_of_anomalies(cli):
     rows = prepare("healthy.csv", ReadOptions(task="anomaly", label="state"), "check.csv")
     assert (rows.train.y.width, rows.test.y.read(0, 4)[:, 0].tolist()) == (0, [0, 1, 0, 1])
     assert rows.train.schema.targets == ("state",)
+
+
+def test_a_label_with_a_full_stop_is_the_same_class(tmp_path, caplog):
+    (path := tmp_path / "t.csv").write_text("x,kind\n5,pear.\n2,apple\n7,pear\n1,apple\n")
+    data = read_data(path).train
+    assert data.schema.classes == ("apple", "pear") and "full stop" in caplog.text
+    assert data.y.read(0, 4).ravel().tolist() == [1, 0, 1, 0]
