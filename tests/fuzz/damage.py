@@ -7,6 +7,7 @@ import zipfile
 import zlib
 
 import numpy as np
+import onnx
 import safetensors.numpy
 
 from edgetrain.learning.state import sealed
@@ -69,6 +70,31 @@ def flatbuffer(content, rng):
         flipped = int(words[at]) ^ 1 << rng.randrange(32)
         words[at] = rng.choice([flipped, rng.randrange(12), rng.choice(_ODD_NUMBERS)])
     return words.tobytes()
+
+
+def protobuf(content, rng):
+    """Mostly a well-formed ONNX file with one odd attribute, dimension or link."""
+    if rng.random() < 0.3:
+        return scramble(content, rng)
+    graph = (model := onnx.load_from_string(content)).graph
+    odd, node = rng.choice([-1, 2, 3, 7, *_ODD_NUMBERS]), rng.choice(graph.node)
+    attributes = [each for other in graph.node for each in other.attribute]
+    match rng.randrange(5):
+        case 0 | 1 if (attribute := rng.choice(attributes)).ints:
+            attribute.ints[rng.randrange(len(attribute.ints))] = odd
+        case 0 | 1:
+            attribute.i = odd
+        case 2:
+            rng.choice(graph.input[0].type.tensor_type.shape.dim).dim_value = odd
+        case 3 if node.input:
+            node.input[rng.randrange(len(node.input))] = rng.choice(
+                rng.choice(graph.node).input or [""]
+            )
+        case _:
+            tensor = rng.choice(graph.initializer)
+            tensor.raw_data = _overwritten(tensor.raw_data, rng)
+            rng.shuffle(tensor.dims)
+    return model.SerializeToString()
 
 
 def container(content, rng):

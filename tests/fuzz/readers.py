@@ -8,38 +8,32 @@ The files that cause one are kept in the working folder.
 
 import contextlib
 import io
-import json
 import os
 import random
 import resource
 import shutil
 import signal
-import struct
 import sys
 import tempfile
 import traceback
 import warnings
-import zipfile
 from pathlib import Path
 
-import cbor2
 import numpy as np
-import openpyxl
-import scipy.io
-from PIL import Image
 
 from edgetrain.cli.main import run
 from edgetrain.errors import EdgetrainError
 from edgetrain.learning.state import chip_state, with_chip_state
+from edgetrain.live.running import Live, sample_schema
 from edgetrain.model.file import load_model, save_model
 from tests.fuzz import damage
-from tests.interop.tflite_files import residual
+from tests.fuzz.originals import SIDE, write_originals
 
 MEMORY, SECONDS = 3 << 30, 60  # of address space; a first case may have kernels to compile
 TRAIN = "-o out --hidden 4 --epsilon 2 --epochs 1 --batch-size 32"
 RESUME = "--checkpoint {} --resume"
-SIDE = "train-images-idx3-ubyte"
 USE = ["info {}", "footprint {}", "export {} -o c"]
+IMPORT = ["import {} -o out", "footprint out", "try-model out"]
 
 ONN = "--noise gaussian:0.1 --hidden 2 --epochs 1 --test-fraction 0"
 MADE_BY = {
@@ -51,9 +45,11 @@ MADE_BY = {
     "graph.onnx": "export sparse --format onnx -o graph.onnx",
 }
 
-# The sound file, how to damage it, and the commands that read it.
+_FORMAT_2 = "class-means events imported mel onn-int8 onn-signal spectrum states table"
+
+# The whole file, how to damage it, and the commands that read it.
 KINDS = {
-    "tflite": ("net.tflite", damage.flatbuffer, ["import {} -o out", "footprint out"]),
+    "tflite": ("net.tflite", damage.flatbuffer, IMPORT),
     "model": ("sparse", damage.container, [*USE, "eval {} table.csv", "predict {} table.csv"]),
     "window model": ("windowed", damage.container, [*USE, "eval {} takes.zip"]),
     "trainable model": ("trainable", damage.container, [*USE, "eval {} table.csv"]),
@@ -78,65 +74,50 @@ KINDS = {
     "forecast": ("series.csv", damage.scramble, [f"train {{}} {TRAIN} --window 3 --ahead 1"]),
     "picture": ("picture.png", damage.scramble, ["eval onn {}"]),
     "jpeg": ("picture.jpg", damage.scramble, ["eval onn {}"]),
+    "deep picture": ("deep.png", damage.scramble, ["predict onn {} -o drawn"]),
+    "phyphox": ("phyphox.zip", damage.archive, [f"train {{}} {TRAIN} --task anomaly --window 8"]),
+    "bundle": ("bundle.npz", damage.archive, ["eval windowed {}"]),
+    "live lines": ("live.txt", damage.scramble, ["run windowed {}"]),
+    "live sound": ("clip.wav", damage.scramble, ["run hearing {}"]),
+    "picture classes": ("pictures.zip", damage.archive, ["eval seeing {}"]),
+    "sound classes": ("sounds.zip", damage.archive, ["eval hearing {}"]),
+    **{f"{kind} to classify": (f"colour.{kind}", damage.scramble, ["predict seeing {}"])
+       for kind in ("png", "jpg", "bmp", "tif", "ppm")},
+    **{kind: (f"clip.{kind}", damage.scramble, ["predict hearing {}"])
+       for kind in ("wav", "flac", "ogg", "mp3")},
+    **{f"{kind} onnx with convolutions": (f"conv-{kind}.onnx", damage.protobuf, IMPORT)
+       for kind in ("float32", "int8")},
+    **{f"{kind} model of format 2": (f"{kind}-2", damage.container, [*USE, "try-model {}"])
+       for kind in _FORMAT_2.split()},
 }  # fmt: skip
+
+
+def _open_state(path):
+    save_model(with_chip_state(load_model("trainable"), Path(path).read_bytes()), "out")
+
+
+def _try_model(path):
+    live = Live(model := load_model(path))
+    live.push(np.ones((live.length, sample_schema(model).inputs)))
+
+
+_CALLS = {"open-state": _open_state, "try-model": _try_model}
 
 
 def command(line):
     """Its exit code, and what it wrote to standard error."""
-    if line.startswith("open-state"):
+    name, path, *_ = line.split()
+    if name in _CALLS:
         try:
-            state = Path(line.split()[1]).read_bytes()
-            save_model(with_chip_state(load_model("trainable"), state), "out")
+            _CALLS[name](path)
         except EdgetrainError as error:
             return 1, f"edgetrain: {error}"
         return 0, ""
     with (
-        contextlib.redirect_stdout(io.StringIO()),
+        contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8", "backslashreplace")),
         contextlib.redirect_stderr(said := io.StringIO()),
     ):
         return run(line.split()), said.getvalue()
-
-
-def _lines(header, rows):
-    return "\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n"
-
-
-def write_sound_files():
-    residual().save(Path("net.tflite"))
-    rng = np.random.default_rng(0)
-    x, y = rng.normal(0, 9, (60, 4)).round(2), np.arange(60) % 3
-    rows = [(f"2026-01-{n % 28 + 1:02}", *x[n], "uv"[n % 2], "pqr"[y[n]]) for n in range(60)]
-    Path("table.csv").write_text(_lines("date,a,b,c,d,side,label", rows))
-    np.savez("rows.npz", X=x, y=y)
-    scipy.io.savemat("rows.mat", {"X": x, "Y": y[:, None]})
-    Path("idx").mkdir()
-    Path("idx", SIDE).write_bytes(struct.pack(">4I", 0x803, 60, 2, 2) + x.astype("u1").tobytes())
-    labels = struct.pack(">2I", 0x801, 60) + y.astype("u1").tobytes()
-    Path("idx/train-labels-idx1-ubyte").write_bytes(labels)
-    with zipfile.ZipFile("takes.zip", "w", zipfile.ZIP_DEFLATED) as takes:
-        for n in range(8):
-            take = [(10 * t, *rng.normal(n % 2, 1, 2).round(2)) for t in range(32)]
-            takes.writestr(f"{['up', 'down'][n % 2]}.{n}.csv", _lines("timestamp,x,y", take))
-    log = [(t / 50, *rng.normal(0, 1, 2).round(1), "ab"[t // 80 % 2]) for t in range(640)]
-    Path("log.csv").write_text(_lines("time,x,y,label", log))
-    sensors = [{"name": "x"}, {"name": "y"}]
-    payload = {"interval_ms": 10, "sensors": sensors, "values": x[:, :2].tolist()}
-    Path("up.1.json").write_text(json.dumps({"payload": payload}))
-    for name in ("picture.png", "picture.jpg"):
-        Image.fromarray(rng.integers(0, 256, (16, 16), np.uint8)).save(name)
-    Path("up.1.cbor").write_bytes(cbor2.dumps({"payload": payload}))
-    np.save("up.1.npy", x[:, :2])
-    objects = ({"a": a, "b": [b, c], "label": "pq"[int(d > 0)]} for a, b, c, d in x.tolist())
-    Path("rows.jsonl").write_text("".join(json.dumps(each) + "\n" for each in objects))
-    plotted = (f">{name}:{value}" for row in x for name, value in zip("xy", row, strict=False))
-    stamped = (f"10:00:{n // 2 / 100:06.3f} -> {line}\r\n" for n, line in enumerate(plotted))
-    Path("capture.txt").write_text("".join(stamped))
-    dated = [(f"2026-01-01T00:00:{n:02}", a, b) for n, (a, b, _, _) in enumerate(x)]
-    Path("series.csv").write_text(_lines("when,a,b", dated))
-    book = openpyxl.Workbook()
-    for row in [("date", "a", "b", "c", "d", "side", "label"), *rows]:
-        book.active.append(row)
-    book.save("table.xlsx")
 
 
 def make(name):
@@ -174,12 +155,12 @@ def fuzz(kind, count, keep_in):
         make(needed)
     shutil.rmtree("damaged", ignore_errors=True)
     shutil.copytree("idx", "damaged")
-    path, sound, refused, faults = Path("damaged", Path(name).name), Path(name).read_bytes(), 0, 0
+    path, whole, refused, faults = Path("damaged", Path(name).name), Path(name).read_bytes(), 0, 0
     lines = [line.format(path) for line in lines]
-    path.write_bytes(sound)
-    assert not try_commands(lines), f"the sound {kind} is refused"
+    path.write_bytes(whole)
+    assert not try_commands(lines), f"the whole {kind} is refused"
     for seed in range(count):
-        path.write_bytes(damaged := spoil(sound, random.Random(seed)))
+        path.write_bytes(damaged := spoil(whole, random.Random(seed)))
         try:
             refused += try_commands(lines)
         except Exception:
@@ -196,7 +177,7 @@ def main(count, *kinds):
     warnings.simplefilter("error", RuntimeWarning)
     start = Path.cwd()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        write_sound_files()
+        write_originals()
         return any([fuzz(kind, int(count), start) for kind in kinds or KINDS])  # noqa: C419
 
 
