@@ -23,6 +23,7 @@ import numpy as np
 import soundfile
 
 import edgetrain as et
+from firmware_gen.needs import needs
 
 FEATURES = {
     "front": ("table", "pictures", "windows", "spectrum", "sound", "forecast"),
@@ -155,12 +156,13 @@ def main(boards: list[str], folder: Path) -> bool:
     for pair in refusals:
         print(" with ".join(map(" ".join, pair)), "is", reasons[pair].most_common(1)[0][0])
     tally = Counter(result.split()[0].strip(":") for result in results.values())
-    print(f"{count - len(refusals)} of {count} pairs work, on {len(boards)} boards:", dict(tally))
+    print(f"{count - len(refusals)} of {count} pairs work, on {', '.join(boards)}:", dict(tally))
     return "FAILED" in tally
 
 
 if __name__ == "__main__":
     known = map(et.load_board, et.board_names())
-    emulated = [board.name for board in known if board.emulator and board.budget is None]
+    chips = [board for board in known if board.emulator and board.is_microcontroller]
+    emulated = [board.name for board in chips if not any(needs(board).values())]
     with tempfile.TemporaryDirectory() as name:
         sys.exit(main(sys.argv[1:] or emulated, Path(name)))

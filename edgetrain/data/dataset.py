@@ -103,7 +103,7 @@ class Windows(RowView):
     """Windows over recordings that lie end to end in `samples`, which has a row for each sample.
 
     Recording n is the samples from `edges[n]` up to `edges[n + 1]`. A long recording that was cut
-    up for splitting counts as its parts, so that no margin reaches from training into test data.
+    up for splitting counts as its parts, so that no shifted window reaches from training into test data.
     """
 
     def __init__(self, samples: Dataset, starts: RowSource, length: int, edges: np.ndarray) -> None:
@@ -117,16 +117,6 @@ class Windows(RowView):
     def bounds(self, start: int, stop: int) -> np.ndarray:
         """For each of these windows, its recording's (start, stop) in `samples`."""
         return self.edges[self.recordings(start, stop)[:, None] + (0, 1)]
-
-    def read_with_margins(self, start: int, stop: int, before: int, after: int) -> np.ndarray:
-        """[window, before + length + after, channel]. Past a recording's end, the end repeats."""
-        firsts = self.starts.read(start, stop)[:, 0]
-        offsets = np.arange(-before, self.length + after)
-        result = np.empty((len(firsts), len(offsets), self.source.width), self.dtype)
-        for out, first, (low, high) in zip(result, firsts, self.bounds(start, stop), strict=True):
-            at = (first + offsets).clip(low, high - 1)
-            out[:] = self.source.read(at[0], at[-1] + 1)[at - at[0]]
-        return result
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Each sample travels once, however many windows hold it."""

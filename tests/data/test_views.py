@@ -26,7 +26,7 @@ def test_a_split_of_a_split_holds_what_a_copy_would(rows, width, share):
             assert [place.line - 1 for place in view.places(0, 9)] == numbers[:9].tolist()
 
 
-def test_windows_know_their_recording_its_margins_and_their_lines(tmp_path):
+def test_windows_know_their_recording_and_their_lines(tmp_path):
     path = tmp_path / "log.csv"
     path.write_text("v,label\n" + "".join(f"{n % 10 * 7 % 10},{n // 10 % 2}\n" for n in range(80)))
     take = [0, 7, 4, 1, 8, 5, 2, 9, 6, 3]
@@ -35,9 +35,4 @@ def test_windows_know_their_recording_its_margins_and_their_lines(tmp_path):
     for view in (odd, pickle.loads(pickle.dumps(odd))):
         assert view.x.read(0, 3).tolist() == [take[3:7], take[:4], take[6:]]
         assert view.windows.bounds(0, 3).tolist() == [[0, 10], [10, 20], [10, 20]]
-        assert view.windows.read_with_margins(0, 3, 2, 1)[..., 0].tolist() == [
-            take[1:8],
-            [0, 0, *take[:5]],
-            [*take[4:], 3],
-        ]
         assert str(view.place(1)) == f"{path}, lines 12-15"

@@ -11,10 +11,12 @@ import numpy as np
 import openpyxl
 import scipy.io
 import soundfile
+from msgspec.structs import replace
 from PIL import Image
 
 from edgetrain.interop.onnx_export import export_onnx
 from edgetrain.model.file import save_model
+from edgetrain.model.model import Model
 from edgetrain.ops.global_mean import GlobalMean
 from tests.interop.tflite_files import residual
 from tests.random_bodies import CLASSES, conv, pool, random_body_model, stacked
@@ -80,7 +82,9 @@ def _write_phone_recordings(rng):
 
 def _write_pictures(rng):
     body = stacked((8, 8, 3), conv(4, (3, 3)), pool("max", (2, 2), (2, 2)), GlobalMean)
-    save_model(random_body_model(body), "seeing")
+    model = random_body_model(body)
+    spec = replace(model.spec, schema=replace(model.spec.schema, shape=(8, 8, 3)))
+    save_model(Model(spec, model.arrays), "seeing")
     for precision in ("float32", "int8"):
         export_onnx(random_body_model(body, precision), f"conv-{precision}.onnx")
     for suffix in ("png", "jpg", "bmp", "tif", "ppm"):
