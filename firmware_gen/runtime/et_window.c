@@ -83,6 +83,16 @@ static int32_t sum(series *s, size_t count)
     return total;
 }
 
+/* Of all the samples, for which the order does not matter. */
+static int32_t total_of(const series *s)
+{
+    int32_t total = 0;
+    for (size_t at = 0; at != s->end; at += s->stride) {
+        total += s->samples[at];
+    }
+    return total;
+}
+
 static int16_t mean(int32_t total, size_t count) /* rounded down */
 {
     const uint32_t raised = (uint32_t)total + (uint32_t)count * INT16_MAX;
@@ -97,7 +107,7 @@ static inline uint16_t distance(int16_t a, int16_t b)
 /* A pass over all the samples ends where it began. Distances are halved to stay in range. */
 static SEPARATE void statistics(series *s, int32_t *features)
 {
-    const int32_t total = sum(s, s->count);
+    const int32_t total = total_of(s);
     const int16_t centre = mean(total, s->count);
     int16_t last = s->samples[s->at], least = last, most = last;
     uint32_t spread = 0, change = 0;
@@ -150,7 +160,7 @@ static SEPARATE void band_powers(series *s, uint64_t *powers)
     if (s->count < SEGMENT) {
         return;
     }
-    const int16_t centre = mean(sum(s, s->count), s->count);
+    const int16_t centre = mean(total_of(s), s->count);
     int16_t a = 0, b = 0, c = 0;
     for (size_t halves = s->count / (SEGMENT / 2), n = 0; n < halves; n++) {
         const int32_t y1 = hann(a, centre, 19), y2 = hann(b, centre, 64), y3 = hann(c, centre, 109);

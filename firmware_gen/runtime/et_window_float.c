@@ -7,9 +7,18 @@
 #ifdef __AVR__
 #define AT_ONCE 4
 #else
-#define AT_ONCE 16
+#define AT_ONCE 18 /* whole samples of the usual 3, 6 or 9 channels */
 #endif
 
+#ifdef ET_HAS_ARM_FPU
+/* Towards zero, and held to int16. */
+static inline int16_t to_sample(float value)
+{
+    int32_t code;
+    __asm__("vcvt.s32.f32 %1, %1\n\tvmov %0, %1\n\tssat %0, #16, %0" : "=r"(code), "+t"(value));
+    return (int16_t)code;
+}
+#else
 /* Towards zero, and held to 32,767 either way. Comparing the bits spares two calls without an FPU. */
 static inline int16_t to_sample(float value)
 {
@@ -23,6 +32,7 @@ static inline int16_t to_sample(float value)
     }
     return (int16_t)value;
 }
+#endif
 
 int et_window_put_floats(const et_window *window, et_address offset, et_address scale,
                          size_t channel, size_t count, const float *values)
