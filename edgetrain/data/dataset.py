@@ -103,7 +103,7 @@ class Windows(RowView):
     """Windows over recordings that lie end to end in `samples`, which has a row for each sample.
 
     Recording n is the samples from `edges[n]` up to `edges[n + 1]`. A long recording that was cut
-    up for splitting counts as its parts, so that no shifted window reaches from training into test data.
+    up for splitting counts as its parts, so that no shift reaches from training into test data.
     """
 
     def __init__(self, samples: Dataset, starts: RowSource, length: int, edges: np.ndarray) -> None:
