@@ -35,6 +35,17 @@ class _Array(NamedTuple):
     take: Callable[[int, int], np.ndarray]  # rows start..stop, asked for in order
 
 
+def whole_array(found: Any) -> np.ndarray:
+    """Raises ValueError for what NumPy reads from a damaged file, and then trips over."""
+    if not isinstance(found, np.ndarray):
+        raise ValueError("a part is no array")
+    if found.dtype.kind == "U":
+        letters = np.frombuffer(found.tobytes(), np.dtype("u4").newbyteorder(found.dtype.byteorder))
+        if letters.max(initial=0) > sys.maxunicode:
+            raise ValueError("a text holds no letters")
+    return found
+
+
 def _held(array: np.ndarray) -> _Array:
     return _Array(array.shape, lambda start, stop: array[start:stop])
 
@@ -56,7 +67,7 @@ def _chunks(name: str, x: _Array, y: _Array | None) -> Iterator[Block]:
         raise DataError(f"{name} has {width:,} columns; give at most {MAX_WIDTH:,}")
     for start in range(0, x.shape[0], rows := chunk_rows(width)):
         stop = min(start + rows, x.shape[0])
-        targets = y.take(start, stop) if y else np.empty((stop - start, 0))
+        targets = whole_array(y.take(start, stop)) if y else np.empty((stop - start, 0))
         inputs = x.take(start, stop).reshape(stop - start, -1)
         yield Block(inputs, targets.reshape(stop - start, -1), axes=x.shape[1:])
 

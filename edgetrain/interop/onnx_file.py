@@ -16,6 +16,7 @@ from edgetrain.errors import ModelError
 from edgetrain.model.schema import MAX_WIDTH
 
 _FLOAT = onnx.TensorProto.FLOAT
+_MOST_TRACED = 1 << 24  # input values of the one batch that is run to find the shapes
 _READ_ONLY_SHAPES = ("Shape", "Size")
 _NOT_CONSTANT = ("If", "Loop", "Scan", "Bernoulli", "Multinomial", "Random")  # and its relatives
 
@@ -83,6 +84,8 @@ def _blank_input(path: Path, value: onnx.ValueInfoProto) -> np.ndarray:
             f"the input of {path} must have a fixed size of 1 to {MAX_WIDTH:,} for each sample; "
             "export it again with only the batch left open"
         )
+    if math.prod(shape) > _MOST_TRACED:
+        raise ModelError(f"{path} has a fixed batch of {shape[0]:,}; export it with a batch of 1")
     return np.zeros(
         [max(1, shape[0]), *shape[1:]], helper.tensor_dtype_to_np_dtype(tensor.elem_type)
     )

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from edgetrain.errors import ModelError
 from edgetrain.interop.onnx_graph import Graph, ints
 from edgetrain.interop.onnx_int8 import floor_divided, to_float, to_whole
 from edgetrain.ops import features
@@ -86,6 +87,11 @@ def _feature(graph: Graph, stored: str, count: int, kind: str) -> str:
 
 
 def window_features(graph: Graph, op: WindowFeatures, arrays: Arrays, x: str) -> str:
+    if arrays["input.column"].max() >= op.channels * KINDS_PER_CHANNEL:
+        raise ModelError(
+            "ONNX export cannot express a spectrum; use --format c, or train with "
+            "--features stats,bands,octaves"
+        )
     stored = _merged(graph, op, arrays, x, features.SAMPLE_MAX // op.merge)
     stored = graph("Transpose", stored, perm=[0, 2, 1])
     channels, kinds = np.divmod(arrays["input.column"].astype(_I), KINDS_PER_CHANNEL)

@@ -102,3 +102,11 @@ def test_statistics_keep_their_precision_far_from_zero():
     np.testing.assert_allclose(
         found, [exact.mean(0), exact.std(0), exact.min(0), exact.max(0)], 1e-9
     )
+
+
+@pytest.mark.parametrize("is_bundle", [False, True])
+def test_labels_that_are_no_text_are_refused(cli, is_bundle):
+    labels, x = np.array([97, 0xFC0000], "u4").view("U1"), np.ones((2, 40))
+    bundle = {"samples": x.ravel(), "offsets": [0, 40, 80], "label": labels}
+    np.savez("d.npz", **bundle if is_bundle else {"X": x, "y": labels})
+    assert "save it again" in cli.error("check", "d.npz")

@@ -140,3 +140,10 @@ def test_a_trained_model_of_windows(cli):
     cli("train", "rows.csv", "-o", "m", "--window", 16, "--epochs", 2, "--hidden", 4)
     rows = np.random.default_rng(0).uniform(0, 4, (9, 32)).astype(np.float32)
     assert_runs_in_onnxruntime(load_model(Path("m")), rows, Path("m.onnx"))
+
+
+@pytest.mark.parametrize("front", ["spectrum", "mel"])
+def test_a_front_with_a_transform_is_refused(cli, front):
+    model = Path(__file__).parents[1] / f"formats/{front}-2.safetensors"
+    assert "cannot express" in cli.error("export", model, "--format", "onnx", "-o", "m.onnx")
+    assert not Path("m.onnx").exists()

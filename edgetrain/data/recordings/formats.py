@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from edgetrain.data.arrays import reading
+from edgetrain.data.arrays import reading, whole_array
 from edgetrain.data.opening import File
 from edgetrain.data.request import Request
 from edgetrain.data.rows import Block, Rows, as_takes
@@ -108,8 +108,8 @@ def bundle_rows(path: Path, request: Request) -> Rows:
     """Recording n is samples[offsets[n]:offsets[n + 1]], and has label[n]."""
     options, targets = request.options, request.targets
     label = options.label or "label"
-    with reading(path, "an .npz of recordings", IndexError, TypeError), np.load(path) as file:
-        arrays = dict(file)
+    with reading(path, "an .npz of recordings", LookupError, TypeError), np.load(path) as file:
+        arrays = {name: whole_array(found) for name, found in file.items()}
         samples, offsets = arrays["samples"].reshape(len(arrays["samples"]), -1), arrays["offsets"]
         recordings = [samples[start:stop] for start, stop in pairwise(offsets)]
         labels = _per_recording(path, arrays, label) if targets else None
