@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import onnx
 import soundfile
 
 import edgetrain as et
@@ -88,8 +89,11 @@ def earlier_model(front: str, body: str, task: str, origin: str, folder: Path) -
     model = et.train(data, options_for(front, body, precision="float32"), limits).model
     if origin == "continued":
         return model
-    et.export_onnx(model, folder / "m.onnx")
-    return et.import_onnx(folder / "m.onnx")
+    et.export_onnx(model, path := folder / "m.onnx")
+    if front in ("table", "pictures") and task != "anomaly":  # as another tool would write it
+        (file := onnx.load(path)).ClearField("metadata_props")
+        onnx.save(file, path)
+    return et.import_onnx(path, task="classify" if task == "classify" else None)
 
 
 def train(case: Case, folder: Path, oversight: et.Oversight) -> et.Model:

@@ -32,7 +32,7 @@ def main() -> None:
         print(
             "| `train digits`, nothing compiled | {:.1f} | {:.0f} |".format(*measure(TRAIN, folder))
         )
-        for command in (TRAIN, "--help", "boards", "footprint model"):
+        for command in (TRAIN, "--help", "boards", "info model", "footprint model"):
             seconds, peaks = zip(*(measure(command, folder) for _ in range(7)), strict=True)
             print(f"| `{command}` | {statistics.median(seconds):.2f} | {max(peaks):.0f} |")
 
