@@ -6,16 +6,21 @@ of all windows of the other two layouts.
 
 import argparse
 import logging
+import signal
 import tempfile
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 import edgetrain as et
 from benchmarks.published_data import find_file
+from firmware_gen.emulator import emulated
+from firmware_gen.project import built
 
 RATE, SPEEDS, LEARNT = 50, 17, 2000
+BOARDS = ("arduino-uno", "mps2-an386")
 
 Score = Callable[[np.ndarray], np.ndarray]
 
@@ -50,7 +55,7 @@ def show(name: str, figures: object) -> None:
 
 def on_site(fan: np.ndarray, length: int) -> None:
     lessons = windows(fan[2, :, :LEARNT], length, length // 2)
-    for name in ("arduino-uno", "mps2-an386"):
+    for name in BOARDS:
         blank = et.new_anomaly_model(3, RATE, length, 8, board=et.load_board(name))
         label = f"new, --window {length}, {name}"
         show(f"{label}, speed after speed", flagged(taught(blank, lessons), fan, length))
@@ -80,24 +85,40 @@ def trained(fan: np.ndarray, detector: str) -> None:
 
 
 def on_board(fan: np.ndarray, name: str, length: int) -> None:
-    """The board learns, and then scores. Its state must be the one that Python comes to."""
+    """The board learns, is reset, and then scores. Its state must be the one that Python comes to.
+
+    An AVR saves to its EEPROM. The emulated M4s have no storage, so theirs is sent back to them.
+    """
     blank = et.new_anomaly_model(3, RATE, length, 8, board=(board := et.load_board(name)))
     twin = et.Twin(blank)
-    with et.device_for(blank, board) as device:
-        for window in windows(fan[2, :, :LEARNT], length, length // 2):
-            device.learn(window)
-            twin.learn(window)
-        assert device.read_state() == twin.state()
-        figures = flagged(
-            lambda x: np.array([device.predict(w).outputs[0] for w in x]), fan, length
-        )
-    show(f"new, --window {length}, on the emulated {name}", figures)
+    with built(blank, board) as folder, ExitStack() as running:
+        emulation = running.enter_context(emulated(board, folder))
+        with et.connect(emulation.port, blank) as device:
+            for window in windows(fan[2, :, :LEARNT], length, length // 2):
+                device.learn(window)
+                twin.learn(window)
+            state, is_saved = device.read_state(), device.save()
+        if is_saved:
+            emulation.process.send_signal(signal.SIGUSR1)  # the reset button
+        else:
+            running.close()
+            emulation = running.enter_context(emulated(board, folder))
+        with et.connect(emulation.port) as device:
+            if not is_saved:
+                device.write_state(state)
+            assert device.read_state() == twin.state()
+            figures = flagged(
+                lambda x: np.array([device.predict(w).outputs[0] for w in x]), fan, length
+            )
+    show(f"new, emulated {name}, {'saved' if is_saved else 'sent back'}, reset", figures)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="see docs/benchmarks.md")
-    parser.add_argument("--board", help="Learn and score in this board's emulator instead.")
+    parser.add_argument(
+        "--board", choices=BOARDS, help="Learn and score in this board's emulator instead."
+    )
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     fan = np.loadtxt(find_file(arguments.data, "accelerometer.csv"), delimiter=",", skiprows=1)[
