@@ -163,8 +163,13 @@ def dots(_typing: Any, array: Any, indices: Any, first: Any, vector: Any, member
     width = min(vector.count, register_lanes())
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        products = []
-        for place in _places(context, builder, signature.args, args, members.count):
+        places, products = _places(context, builder, signature.args, args, members.count), []
+        if vector.count == 2:  # so short that several members share a register
+            group = _joined(builder, [builder.load(place, align=4) for place in places])
+            group = builder.fmul(group, pick(builder, [0, 1] * members.count, args[3]))
+            halves = (pick(builder, range(n, 2 * members.count, 2), group) for n in (0, 1))
+            return builder.fadd(*halves)
+        for place in places:
             pair, sums = (builder.load(place, align=4), args[3]), None
             for at in range(0, vector.count, width):
                 parts = (pick(builder, range(at, at + width), each) for each in pair)
