@@ -101,7 +101,9 @@ def _sweep(o: Optimizer, first: int, end: int, factors: _Factors, like: Lanes) -
             slope = mean * inverse_root(variance + factors.least)
         else:
             store(o.gradient, at, _flushed(slope * momentum))
-        kept = _flushed(load(o.parameters, at, like) * factors.kept)
+        kept = load(o.parameters, at, like)
+        if factors.kept < 1:
+            kept = _flushed(kept * factors.kept)
         store(o.parameters, at, kept - slope * factors.size)
     return end
 
