@@ -57,8 +57,8 @@ def uno(words: Path, scratch: Path, _: int, *options: str) -> None:
     )
 
 
-def teach(model: et.Model, lessons: et.Dataset, test: et.Dataset, new: Sequence[str]) -> str:
-    """By the twin, which has the chip's bits; the mean of ten draws of the takes."""
+def teach(model: et.Model, lessons: et.Dataset, test: et.Dataset, new: Sequence[str]) -> np.ndarray:
+    """By the twin, which has the chip's bits. The figures of `show`, from ten draws of takes."""
     (x, y), classes, results = test.read(0, len(test)), model.spec.schema.classes, []
     labels, numbers = y[:, 0].astype(int), [classes.index(name) for name in new]
     taught, is_new = lessons.y.read(0, len(lessons))[:, 0], np.isin(labels, numbers)
@@ -74,8 +74,12 @@ def teach(model: et.Model, lessons: et.Dataset, test: et.Dataset, new: Sequence[
         lost = before.astype(float) - after
         worst = max(lost[labels == label].mean() for label in np.unique(labels[~is_new]))
         results.append((after[is_new].mean(), lost[~is_new].mean(), worst))
-    found, lost, worst = 100 * np.mean(results, axis=0)
-    return f"{found:.1f}% found; old classes lose {lost:.1f} points, the worst {worst:.1f}"
+    return 100 * np.mean(results, axis=0)
+
+
+def show(name: str, figures: np.ndarray) -> None:
+    line = "{}: {:.1f}% found; old classes lose {:.1f} points, the worst {:.1f}"
+    print(line.format(name, *figures), flush=True)
 
 
 def with_spare(data: Path, new: Sequence[str], scratch: Path, *options: object) -> et.Model:
@@ -92,21 +96,28 @@ def new_words(words: Path, scratch: Path, _: int, *options: str) -> None:
         for part in ("training", "testing")
     )
     lessons, test = (et.read_data(part, schema=model.spec.schema).train for part in parts)
-    print(f"{' and '.join(NEW_WORDS)}: {teach(model, lessons, test, NEW_WORDS)}")
+    show(" and ".join(NEW_WORDS), teach(model, lessons, test, NEW_WORDS))
+
+
+def new_gesture(wand: Path, scratch: Path, new: str, tested: set[str], *options: str) -> np.ndarray:
+    held = unpacked(wand, scratch / "held", tested.__contains__)
+    rest = unpacked(wand, scratch / "rest", lambda name: name not in tested)
+    old = unpacked(wand, scratch / "old", lambda name: name not in tested and new not in name)
+    model = with_spare(old, [new], scratch, "--test-fraction", 0, *options)
+    lessons, test = (et.read_data(part, schema=model.spec.schema).train for part in (rest, held))
+    return teach(model, lessons, test, [new])
 
 
 def new_gestures(wand: Path, scratch: Path, _: int, *options: str) -> None:
+    """Each third of the takes is the test in its turn."""
     with zipfile.ZipFile(wand) as archive:
-        tested = set(sorted(archive.namelist())[::3])
-    held = unpacked(wand, scratch / "held", tested.__contains__)
-    rest = unpacked(wand, scratch / "rest", lambda name: name not in tested)
+        names = sorted(archive.namelist())
     for new in GESTURES:
-        old = unpacked(wand, scratch / new, lambda n, new=new: n not in tested and new not in n)
-        model = with_spare(old, [new], scratch, "--test-fraction", 0, *options)
-        lessons, test = (
-            et.read_data(part, schema=model.spec.schema).train for part in (rest, held)
-        )
-        print(f"{new}: {teach(model, lessons, test, [new])}", flush=True)
+        folds = []
+        for n in range(3):
+            folds.append(new_gesture(wand, scratch / f"{new}{n}", new, set(names[n::3]), *options))
+            show(f"  fold {n}", folds[-1])
+        show(new, np.mean(folds, axis=0))
 
 
 PARTS = {"sizes": sizes, "uno": uno, "words": new_words, "gestures": new_gestures}
