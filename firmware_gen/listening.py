@@ -5,15 +5,13 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from edgetrain.errors import LimitError, OptionError
 from edgetrain.memory.limits import TIME_PLANNED, Limits
 from edgetrain.memory.speed import Processor
 from edgetrain.model.chain import work
 from edgetrain.model.schema import Schema, Window
-from edgetrain.model.sparse_spec import SparseSpec, outline
-from edgetrain.ops.weights import Layer
+from edgetrain.model.sparse_spec import SparseSpec
+from edgetrain.sparse.body.outlines import outlines_of
 from edgetrain.sparse.sound.designs import SOUND_DESIGNS
 from edgetrain.sparse.sound.front import mel_of
 from edgetrain.training.result import TrainingResult
@@ -33,13 +31,10 @@ def known_processor(board: Board | None) -> Processor | None:
     return None
 
 
-def sound_outline(schema: Schema, layers: int) -> SparseSpec:
-    """As `outline`, with a mel front and its convolutions."""
+def sound_outlines(schema: Schema, layers: int) -> list[SparseSpec]:
     assert schema.window
-    front, plain = mel_of(schema.window), outline(schema, layers)
-    body = SOUND_DESIGNS[0].body(front.shape, 2, 0)
-    first = Layer(body[-1].output.size, plain.layers[0].outputs, 0)
-    return replace(plain, layers=(first, *plain.layers[1:]), features=None, front=front, body=body)
+    front = mel_of(schema.window)
+    return outlines_of(SOUND_DESIGNS, schema, layers, front.shape, front)
 
 
 def queue_bytes(board: Board) -> int:

@@ -29,14 +29,16 @@ from edgetrain.errors import OptionError
 from edgetrain.learning.options import LearningOptions
 from edgetrain.memory.limits import Limits
 from edgetrain.memory.plan import Extras
+from edgetrain.model.heads import HEADS
 from edgetrain.model.meaning import require_same_inputs
 from edgetrain.model.model import Model
 from edgetrain.model.schema import MAX_WIDTH, Schema, Window
-from edgetrain.model.sparse_spec import outline
+from edgetrain.model.sparse_spec import SparseSpec, outline
 from edgetrain.onn.options import OnnOptions, SearchOptions
 from edgetrain.ops.normal_states import MOST_STATES
 from edgetrain.ops.spectrum import usual_spectrum
 from edgetrain.public_rules import a_board, a_dataset, a_model, a_source, some_pairs
+from edgetrain.sparse.body.outlines import body_outlines
 from edgetrain.sparse.feature_front import may_take_spectrum
 from edgetrain.sparse.options import SparseOptions
 from edgetrain.sparse.sound.front import takes_mel
@@ -48,7 +50,7 @@ from edgetrain.units import Span
 from firmware_gen.board import Board, load_board
 from firmware_gen.fit import MOST_LAYERS_CHOSEN, board_limits, slot_bytes, with_learning
 from firmware_gen.latency import within_latency
-from firmware_gen.listening import in_real_time, known_processor, queue_bytes, sound_outline
+from firmware_gen.listening import in_real_time, known_processor, queue_bytes, sound_outlines
 from firmware_gen.sampling import keeping_up, with_queue
 from firmware_gen.writing import onn, sparse
 
@@ -67,6 +69,29 @@ def _room_for_states(schema: Schema, limits: Limits, board: Board | None) -> Roo
     return Room(board_limits(board, limits, with_learning(extras, board, False)), slot_bytes(board))
 
 
+def _outlines(
+    schema: Schema, data: Dataset, options: SparseOptions, init: Model | None, board: Board
+) -> list[SparseSpec]:
+    """Of every kind of network that training may choose."""
+    from edgetrain.sparse.planning.choice import leaves_body_open
+
+    after_body = len(options.hidden or ()) + 1
+    if init:
+        plain = outline(schema, len(init.spec.layers))
+        return [replace(plain, features=require_sparse(init).features or plain.features)]
+    if takes_mel(data.schema, options):
+        return sound_outlines(schema, after_body)
+    plain = outline(schema, MOST_LAYERS_CHOSEN if options.hidden is None else after_body)
+    if schema.window and may_take_spectrum(data, options, board.ram):
+        plain = replace(plain, features=usual_spectrum(max(16, schema.window.length)))
+    may_have_body = options.body == "conv" or (
+        options.body != "none" and leaves_body_open(options, len(data))
+    )
+    if may_have_body and not HEADS[plain.head].copies_inputs:
+        return [plain, *body_outlines(schema, after_body)]
+    return [plain]
+
+
 def _limits_on(
     board: Board,
     limits: Limits,
@@ -76,19 +101,13 @@ def _limits_on(
     init: Model | None,
 ) -> Limits:
     """What the board leaves beside the code and stack of the network that training will make."""
-    is_mel = not init and takes_mel(data.schema, options)
-    layers = MOST_LAYERS_CHOSEN if options.hidden is None else len(options.hidden) + 1
-    schema = data.schema
+    is_mel, schema = not init and takes_mel(data.schema, options), data.schema
     if learning and schema.classes:
         schema = replace(schema, classes=schema.classes + learning.spare)
-    plan = outline(schema, len(init.spec.layers) if init else layers)
-    if is_mel:
-        plan = sound_outline(schema, len(options.hidden or ()) + 1)
-    elif init:
-        plan = replace(plan, features=require_sparse(init).features or plan.features)
-    elif schema.window and may_take_spectrum(data, options, board.ram):
-        plan = replace(plan, features=usual_spectrum(max(16, schema.window.length)))
-    extras = sparse.firmware_extras(plan)
+    specs = _outlines(schema, data, options, init, board)
+    if limits.latency is not None or schema.window:  # either may hurry the head
+        specs += [replace(spec, head="quick-softmax") for spec in specs if spec.head == "softmax"]
+    extras = Extras(*map(max, zip(*map(sparse.firmware_extras, specs), strict=True)))
     extras = extras._replace(ram=extras.ram + is_mel * queue_bytes(board))
     if init and init.spec.body:
         extras = sparse.firmware_extras(

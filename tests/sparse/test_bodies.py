@@ -16,6 +16,7 @@ from edgetrain.sparse.body.steps import STEPS
 from edgetrain.sparse.body.trainer import BodyTrainer
 from edgetrain.sparse.inference import Network
 from edgetrain.sparse.recipe import Recipe
+from firmware_gen.fit import predict_sizes
 from tests.random_bodies import CLASSES, EXAMPLES, body_spec
 
 TRAINED = [name for name, body in EXAMPLES.items() if all(type(op) in STEPS for op in body)]
@@ -177,3 +178,20 @@ def test_what_cannot_fit_is_refused_with_the_size_that_would():
         et.train(et.from_arrays(np.eye(4), np.arange(4) % 2), options)
     with pytest.raises(OptionError, match="--trainable last"):
         et.train(arrows(20), options, learning=et.LearningOptions("all"))
+
+
+@pytest.mark.parametrize("side", [None, 28], ids=["windows", "pictures"])
+@pytest.mark.parametrize(
+    "changes", [{}, {"flash": 22_000, "ram": 8192}], ids=["little RAM", "little flash"]
+)
+def test_a_body_that_fills_a_board_leaves_room_for_its_code_and_stack(side, changes):
+    board, data = replace(et.load_board("arduino-uno"), **changes), bumps(48)
+    if side:
+        x = np.random.default_rng(0).integers(0, 256, (48, side, side), np.uint8)
+        schema = Schema("classify", side**2, classes=CLASSES, shape=(side, side, 1))
+        data = _dataset(schema, x, np.arange(48) % 3)
+    options = et.SparseOptions(
+        body="conv", method="dense", augment="none", epochs=1, weights=30_000
+    )
+    spare = predict_sizes(et.train(data, options, board=board).model, board).headroom(board)
+    assert 0 <= min(spare) < 3500  # the choice is open, so room is kept for the longest code

@@ -17,7 +17,7 @@ from edgetrain.sparse.body.augment import Augmentation, MotionChanges, PictureCh
 from edgetrain.sparse.body.designs import PICTURE_DESIGNS, SIGNAL_DESIGNS, Design
 from edgetrain.sparse.scaling import Scaling, fit_scaling
 
-_LEAST_SIDE, _LEAST_ROWS = 8, 16  # of a picture, and of a window after merging
+LEAST_SIDE, LEAST_ROWS = 8, 16  # of a picture, and of a window after merging
 
 
 class MapFront(NamedTuple):
@@ -100,7 +100,7 @@ def _of_recordings(data: Dataset, ram: int | None) -> list[MapFront]:
         changes = MotionChanges(shift, 0.15, 0.1, 12, sensors), MotionChanges(shift)
         return MapFront(op.shape, SIGNAL_DESIGNS, changes, op, arrays)
 
-    most = min(255, window.length // _LEAST_ROWS)
+    most = min(255, window.length // LEAST_ROWS)
     merges = [n for n in range(1, most + 1) if not window.hop % n]
     # The window may take a third of the RAM.
     fitting = [n for n in merges if ram is None or 3 * schema.inputs // n <= ram]
@@ -112,6 +112,6 @@ def map_fronts(data: Dataset, ram: int | None) -> list[MapFront]:
     schema = data.schema
     if schema.window:
         return _of_recordings(data, ram)
-    if schema.shape and min(schema.shape[:2]) >= _LEAST_SIDE:
+    if schema.shape and min(schema.shape[:2]) >= LEAST_SIDE:
         return [_of_pictures(schema.shape)]  # type: ignore[arg-type]
     return []
