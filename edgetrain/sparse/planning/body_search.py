@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from edgetrain.sparse.body.trainer import multiply_adds
 from edgetrain.sparse.planning.body_planner import BodyPlanner
-from edgetrain.sparse.planning.validation import standard_error
+from edgetrain.sparse.planning.validation import clearly_beats
 from edgetrain.sparse.recipe import Recipe
 
 _TRIAL_WORK = 6e10  # multiply-adds of all forward passes, over all folds: about ten seconds
@@ -55,5 +55,5 @@ class BodySearch:
             if losses.sum() >= self.losses.sum():
                 break  # less of it did not help, so still less would not
             # Augmentation pays more in a full run than in a trial, so it must clearly hurt.
-            if losses.sum() < self.losses.sum() - 1.5 * standard_error(losses, self.losses):
+            if clearly_beats(losses, self.losses):
                 self.best, self.losses = recipe, losses

@@ -26,7 +26,12 @@ from edgetrain.sparse.planning.body_planner import BodyPlanner
 from edgetrain.sparse.planning.body_search import BodySearch
 from edgetrain.sparse.planning.planner import OnChip, Planner
 from edgetrain.sparse.planning.sound_planner import SoundPlanner
-from edgetrain.sparse.planning.validation import ValidationFold, make_folds, validation_losses
+from edgetrain.sparse.planning.validation import (
+    ValidationFold,
+    clearly_beats,
+    make_folds,
+    validation_losses,
+)
 from edgetrain.sparse.recipe import Recipe
 from edgetrain.sparse.scaling import Scaling, fit_scaling
 from edgetrain.sparse.sound.front import takes_mel
@@ -174,10 +179,10 @@ class Trials:
                     own = partial(self._judge, self._folds(other))
                     if own(usual).sum() < judge(default).sum():
                         planner, default, judge = other, usual, own
-            if isinstance(last, BodyPlanner) and (plain := judge(default).sum()) > _GOOD_ENOUGH:
+            if isinstance(last, BodyPlanner) and (plain := judge(default)).sum() > _GOOD_ENOUGH:
                 search = self._best_body(last, must_judge=True)
-                # Both sides would gain from here: one from its search, the other from a full run.
-                if search.losses is not None and search.losses.sum() < plain:
+                # A body's trial is a third of its run, and the plain one is whole: a tie is a win.
+                if search.losses is not None and not clearly_beats(plain, search.losses):
                     return search.best
         return Search(planner, judge).run()
 

@@ -82,3 +82,8 @@ def validation_losses(model: Model[SparseSpec], fold: ValidationFold, balanced: 
 def standard_error(a: np.ndarray, b: np.ndarray) -> float:
     """Of the difference between two mean losses on the same rows."""
     return float(np.std(a - b, ddof=1) * math.sqrt(_BUCKETS))
+
+
+def clearly_beats(a: np.ndarray, b: np.ndarray) -> bool:
+    """Whether the mean loss `a` is lower than `b` by more than chance."""
+    return bool(a.sum() < b.sum() - 1.5 * standard_error(a, b))
