@@ -1,6 +1,5 @@
 """The peak memory of `edgetrain run` on a pipe, for few samples and for ten million."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -28,11 +27,11 @@ def main() -> None:
             assert process.stdin and process.stderr
             with process.stdin:
                 process.stdin.writelines([block] * blocks)
-            summary, usage = (
-                process.stderr.read().decode().splitlines()[-1],
-                os.wait4(process.pid, 0)[2],
-            )
-            print(f"{summary} Peak {usage.ru_maxrss / 1024:.1f} MiB, {usage.ru_utime:.1f} CPU s.")
+                # The usage that wait4 reports would include this process's, from before the exec.
+                status = Path(f"/proc/{process.pid}/status").read_text().split()
+            peak = int(status[status.index("VmHWM:") + 1]) / 1024
+            print(f"{process.stderr.read().decode()}Peak {peak:.1f} MiB.")
+            assert process.wait() == 0
 
 
 if __name__ == "__main__":
