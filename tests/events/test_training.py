@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import edgetrain as et
+from edgetrain.data.row_file import holding
 from edgetrain.sparse.events.scores import Counts, Trace
+from edgetrain.sparse.events.takes import Joiner, Take
 from tests.gesture_takes import MOVES, write_stream, write_takes
 
 QUICK = ("--hidden", 16, "--epochs", 30, "--method", "dense")
@@ -68,3 +70,11 @@ def test_export_moves_the_threshold_and_gives_an_older_model_events(cli, tmp_pat
     assert "model_event" not in (tmp_path / "plain/model.h").read_text()
     assert "ET_ROW(byte, 153, 153" in (tmp_path / "c/model.c").read_text()
     assert "between 0 and 1" in cli.error("export", older, "-o", "c", "--threshold", 60, code=2)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_huge_reading_does_not_overflow_the_power_of_a_take():
+    samples = np.zeros((8, 1), np.float32)
+    samples[4] = 1e30
+    joiner = Joiner(holding(samples), [Take(0, 8, 0)], [True], 8)
+    assert joiner.channel_power == pytest.approx(1e60 * 7 / 64, rel=1e-6)

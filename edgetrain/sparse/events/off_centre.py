@@ -41,7 +41,8 @@ class _Shifter:
         return np.concatenate([window[by:], self._stillness(ends_of(window)[1])[:by]])
 
     def _far(self, window: np.ndarray, sign: int) -> int:
-        power = (movement(window) ** 2 / self._joiner.channel_power).sum(axis=1)[::sign].cumsum()
+        squares = np.square(movement(window), dtype=np.float64)
+        power = (squares / self._joiner.channel_power).sum(axis=1)[::sign].cumsum()
         least = max(_FAR * len(window), power.searchsorted((1 - _MOST_SHOWN) * power[-1]))
         return sign * int(least + self._rng.random() * (len(window) - least))
 

@@ -68,7 +68,7 @@ class Joiner:
             by_class.setdefault(take.label, []).append(take)
         powers = {
             label: np.median(
-                [movement(self.head(t)).var(axis=0) for t in own[:_MOST_JUDGED]], axis=0
+                [movement(self.head(t)).var(0, np.float64) for t in own[:_MOST_JUDGED]], axis=0
             )
             for label, own in by_class.items()
         }
