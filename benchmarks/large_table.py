@@ -6,7 +6,6 @@ Given another checkout, it times only reading and splitting, here and there by t
 """
 
 import io
-import platform
 import subprocess
 import sys
 import tempfile
@@ -15,16 +14,18 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.command_line import run_train
+from benchmarks.processor import processor_name
 
 COLUMNS, ROWS_PER_BLOCK = 40, 20_000
 SIZES, ROUNDS = (10**8, 10**9), 2
 LOAD = """
-import resource, sys, time
+import sys, time
 from edgetrain import prepare
 start = time.perf_counter()
 rows = prepare(sys.argv[1])
 prints = rows.train.fingerprint + rows.test.fingerprint
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, prints)
+status = open("/proc/self/status").read().split()  # getrusage would count the parent's peak too
+print(time.perf_counter() - start, status[status.index("VmHWM:") + 1], prints)
 """
 
 
@@ -47,7 +48,7 @@ def load(checkout: Path, table: Path) -> tuple[float, float, str]:
 def compare(other: Path) -> None:
     if not (other / "edgetrain").is_dir():
         raise SystemExit(f"{other} is no checkout of edgetrain")
-    print(f"The faster of {ROUNDS} loads, on {platform.processor() or platform.machine()}.\n")
+    print(f"The faster of {ROUNDS} loads, on {processor_name()}.\n")
     print("| File | Seconds | Other | Ratio | Peak, MiB | Other | Same rows |")
     print("|---|--:|--:|--:|--:|--:|---|")
     rng, checkouts = np.random.default_rng(0), (Path(__file__).parents[1], other)

@@ -1,5 +1,6 @@
 """No command destroys a file of another kind, and none loses its work to a signal or a pipe."""
 
+import logging
 import os
 import signal
 import stat
@@ -203,7 +204,9 @@ def test_closed_streams_are_no_failure():
     assert len(Path("out").read_text().splitlines()) == 41
 
 
-def test_names_that_are_not_utf8(cli):
+def test_names_that_are_not_utf8(cli, monkeypatch):
+    # Or else pytest keeps the log, with a name that its workers cannot send.
+    monkeypatch.setattr(logging.getLogger("edgetrain"), "propagate", False)
     odd = os.fsdecode(b"caf\xe9")
     Path(f"{odd}.csv").write_bytes(Path("t.csv").read_bytes())
     cli("train", f"{odd}.csv", "-o", odd, "--report", f"{odd}.html", *QUICK)
