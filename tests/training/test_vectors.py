@@ -17,9 +17,14 @@ from edgetrain.training import optimizer
 from tests.onn.networks import spec_of
 from tests.sparse_setup import make_trainer
 
-_ARM = r"\bfm(?:ul|la|ls)(?:\.4s)?\s+v\d", r"\bf(?:mul|madd|msub)\s+s\d"
-_X86 = r"\bv?(?:mul|fn?madd\d+)ps\b", r"\bv?(?:mul|fn?madd\d+)ss\b"
-VECTOR_PRODUCT, SCALAR_PRODUCT = _ARM if platform.machine() in ("aarch64", "arm64") else _X86
+if platform.machine() in ("aarch64", "arm64"):
+    VECTOR_PRODUCT = r"\bfm(?:ul|la|ls)(?:\.4s)?\s+v\d"
+    SCALAR_PRODUCT = r"\bf(?:mul|madd|msub)\s+s\d"
+    VECTOR_SHIFT = r"\bushr(?:\.4s)?\s+v\d"
+else:
+    VECTOR_PRODUCT = r"\bv?(?:mul|fn?madd\d+)ps\b"
+    SCALAR_PRODUCT = r"\bv?(?:mul|fn?madd\d+)ss\b"
+    VECTOR_SHIFT = r"\bv?psrld\b"
 
 
 def use_sparse_kernels():
@@ -40,11 +45,16 @@ def use_onn_kernels():
     network.backward(np.zeros(99, np.float32), 1.0)
 
 
+def assembly_of(kernel):
+    fresh = numba.jit(**kernel.targetoptions)(kernel.py_func)  # a cached kernel has no assembly
+    fresh.compile(signature := kernel.signatures[-1])
+    return fresh.inspect_asm(signature)
+
+
 @pytest.mark.parametrize(
     ("kernel", "use"),
     [
         (step.add_gradient, use_sparse_kernels),
-        (optimizer.update, use_sparse_kernels),
         (sum_pool.sum_products, use_onn_kernels),
         (sum_pool.sum_products_backward, use_onn_kernels),
         (sum_pool.sum_nodal, use_onn_kernels),
@@ -53,8 +63,17 @@ def use_onn_kernels():
 )
 def test_products_are_made_in_vector_registers(kernel, use):
     use()
-    fresh = numba.jit(**kernel.targetoptions)(kernel.py_func)  # a cached kernel has no assembly
-    fresh.compile(signature := kernel.signatures[-1])
-    assembly = fresh.inspect_asm(signature)
+    assembly = assembly_of(kernel)
     vector, scalar = (len(re.findall(each, assembly)) for each in (VECTOR_PRODUCT, SCALAR_PRODUCT))
     assert vector >= max(4, scalar / 2)
+
+
+def test_the_optimizer_sweeps_in_vector_registers():
+    # Counting products would measure how far LLVM unrolls the scalar loop over the last few
+    # parameters, which differs by processor. Only the sweep has a shift, in Adam's root.
+    use_sparse_kernels()
+    blocks = re.split(r"^\.?LBB\w+:", assembly_of(optimizer.update), flags=re.MULTILINE)
+    sweeps = [block for block in blocks if re.search(VECTOR_SHIFT, block)]
+    assert sweeps
+    for sweep in sweeps:
+        assert len(re.findall(VECTOR_PRODUCT, sweep)) >= 4
