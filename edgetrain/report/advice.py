@@ -19,6 +19,7 @@ Point = tuple[str, str]
 _GOOD_ENOUGH = 0.9  # as a recall, or a share of events
 _WIDE_INTERVAL = 0.15
 _MOST_CLASSES, _FEW_TESTS, _BINS = 3, 10, 4
+_NOT_LEARNT = 30  # % of the training data that is answered wrongly
 _LEARNT_BY_HEART = 10  # points of error between training and test
 
 
@@ -95,7 +96,10 @@ def _trust(evidence: Evidence) -> Iterator[Point]:
             f"once and rightly, with {counted(events['false_alarms'], 'false alarm')}.",
         )
     errors = evidence.history.errors if schema.classes and evidence.history else {}
-    if "test" in errors and errors["test"][-1] - errors["training"][-1] > _LEARNT_BY_HEART:
+    if "training" in errors and errors["training"][-1] > _NOT_LEARNT:
+        wrong = f"It gets {errors['training'][-1]:.0f}% of its own training data wrong"
+        yield "warn", f"{wrong}: try more --epochs or a larger network before recording more."
+    elif "test" in errors and errors["test"][-1] - errors["training"][-1] > _LEARNT_BY_HEART:
         yield "warn", "It does much better on its training data: it has learnt some by heart."
 
 

@@ -150,3 +150,13 @@ def signal(axes: Axes, samples: np.ndarray) -> tuple[float, float]:
     reach = max(3, float(np.abs(samples).max()))
     axes.set(ylim=(-reach, reach), xticks=[], yticks=[], xmargin=0)
     return 2.0, 1.3
+
+
+@chart
+def signal_legend(axes: Axes, channels: Sequence[str]) -> float:
+    """Drawn rather than told in words, since dark mode turns light colours into dark ones."""
+    for name in channels:
+        axes.plot([], label=short(name))
+    legend_above(axes)
+    axes.set_axis_off()
+    return 0.6

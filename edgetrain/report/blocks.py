@@ -36,6 +36,7 @@ class Gallery:
     title: str
     cards: Sequence[Card]
     note: str
+    legend: Chart | None = None
 
 
 @dataclass(frozen=True)

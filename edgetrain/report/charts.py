@@ -23,7 +23,6 @@ Groups = Mapping[str, Mapping[str, float]]  # a row's name -> a series' name -> 
 # The first six are Okabe and Ito's, which colour-blind people can tell apart.
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
 COLOURS += ["#6a3d9a", "#8c8c00", "#8c564b", "#555555"]
-COLOUR_NAMES = ("blue", "orange", "green", "pink", "light blue", "red")
 WHITE_BETWEEN = LinearSegmentedColormap.from_list("", ["#d55e00", "white", "#0072b2"], 255)
 
 _WIDTH = 4.6  # inches, at which the text can still be read on a phone

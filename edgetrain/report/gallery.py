@@ -8,7 +8,6 @@ from matplotlib import colormaps
 from edgetrain.model.schema import Schema
 from edgetrain.report import answer_charts
 from edgetrain.report.blocks import Card, Chart, Gallery, photograph
-from edgetrain.report.charts import COLOUR_NAMES
 from edgetrain.scoring.survey import Case, Survey, picture_of
 
 _MOST_CHANNELS, _MOST_VALUES_NAMED, _MOST_COLUMNS_READ = 6, 3, 48
@@ -78,10 +77,16 @@ def _key(schema: Schema) -> str:
     if schema.is_sound:
         return "Time runs across and pitch upward; bright is loud."
     if schema.window or schema.forecast:
-        count = min(schema.per_sample.channels, _MOST_CHANNELS)
-        keys = (f"{schema.per_sample.column_name(n)} is {COLOUR_NAMES[n]}" for n in range(count))
-        return f"Time runs across; {', '.join(keys)}. Each is scaled by its usual spread."
+        return "Time runs across. Each channel is scaled by its usual spread."
     return "The columns run across." if _is_series(schema) else "Each has its most unusual values."
+
+
+def _legend(schema: Schema) -> Chart | None:
+    if schema.is_sound or not (schema.window or schema.forecast):
+        return None
+    shown = range(min(schema.per_sample.channels, _MOST_CHANNELS))
+    names = [schema.per_sample.column_name(n) for n in shown]
+    return answer_charts.signal_legend("The channels' colours", names)
 
 
 def _shared_folder(files: list[str]) -> str:
@@ -99,4 +104,4 @@ def worst_mistakes(schema: Schema, found: Survey) -> Gallery:
         cards.append(Card(_title(schema, case), place, drawing, lines))
     where = f" in {folder}" if folder else ""
     advice = f"Look at these{where}: a wrong label or a bad recording often shows here first."
-    return Gallery("The worst mistakes", cards, f"{_key(schema)} {advice}")
+    return Gallery("The worst mistakes", cards, f"{_key(schema)} {advice}", _legend(schema))

@@ -89,6 +89,32 @@ def test_events_are_drawn_where_they_fail(cli):
     assert stretch.errors and stretch.ends[0] < 1200 < stretch.ends[-1] < 18 * 120
 
 
+@pytest.mark.parametrize(("epochs", "hidden", "is_learnt"), [(1, 1, False), (150, 128, True)])
+def test_a_model_that_learnt_nothing_is_not_said_to_know_by_heart(cli, epochs, hidden, is_learnt):
+    rng = np.random.default_rng(0)
+    np.savez("noise.npz", X=rng.normal(size=(120, 20)), y=rng.integers(4, size=120))
+    options = (
+        "--epochs",
+        epochs,
+        "--hidden",
+        hidden,
+        "--method",
+        "static",
+        "--learning-rate",
+        0.01,
+    )
+    cli("train", "noise.npz", *options, "-o", "m", "--report", "page.html")
+    text = Page("page.html").text
+    assert ("by heart" in text, "own training data wrong" in text) == (is_learnt, not is_learnt)
+
+
+def test_mistaken_signals_have_a_legend_of_their_channels(cli):
+    poor = ("--body", "none", "--hidden", 1, "--epochs", 1)
+    cli("train", write_takes(Path("takes"), 12), *poor, "-o", "m", "--report", "page.html")
+    legend = Page("page.html").charts["Chart: The channels' colours"]
+    assert [name.lstrip("\u200b") for name in legend[-2:]] == ["x", "y"]
+
+
 def test_anomalies_name_the_channel_that_raises_them(cli):
     rng = np.random.default_rng(0)
     normal = et.from_recordings(
