@@ -39,7 +39,8 @@ test-arm:
 # DATA is the folder of public data sets that docs/benchmarks.md describes; ONLY picks benchmarks.
 bench:
 	@scripts/setup.sh bench
-	$(BIN)/python benchmarks/run_all.py $(if $(DATA),--data "$(DATA)") $(ONLY)
+	scripts/setup-heavy.sh micropython
+	$(BIN)/python -m benchmarks.run_all $(if $(DATA),--data "$(DATA)") $(ONLY)
 
 lint:
 	@scripts/setup.sh test $(MAKE) --no-print-directory linters

@@ -31,10 +31,10 @@ def measure(data: Data, flash: int, seeds: int) -> np.ndarray:
     """Accuracy, bytes and seconds for each seed."""
     runs = []
     for seed in range(seeds):
-        start = time.perf_counter()
+        start = time.process_time()
         model = train(data.train, SparseOptions(seed=seed, body="none"), Limits(flash=flash)).model
         accuracy = 100 * evaluate(model, data.to_score)["accuracy"]
-        runs.append((accuracy, size_facts(model)["flash_bytes"], time.perf_counter() - start))
+        runs.append((accuracy, size_facts(model)["flash_bytes"], time.process_time() - start))
     return np.array(runs).T
 
 
@@ -53,7 +53,7 @@ def draw(path: Path, sizes: list[int], ours: list[float], dense: list[float]) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--kib", type=int, nargs="+", default=[2, 8, 32])
     parser.add_argument("--chart", type=Path, default=Path("docs/accuracy-per-byte.png"))
     arguments = parser.parse_args()
@@ -62,9 +62,7 @@ def main() -> None:
         "HIDDEN_STYLES": (Style(1, np.inf), Style(2, np.inf)),
         "LINEAR": Style(0, np.inf),
     }
-    print(
-        "| Flash limit | auto, % | Most bytes | Longest run, s | Dense, % |\n|---|---|---|---|---|"
-    )
+    print("| Flash limit | auto, % | Most bytes | Most CPU s | Dense, % |\n|---|---|---|---|---|")
     for kib in arguments.kib:
         accuracy, size, seconds = measure(data, kib * 1024, arguments.seeds)
         with mock.patch.multiple(auto, **all_links):

@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="searched for the data sets")
     parser.add_argument("only", nargs="*", help="names of tasks; default: all")
     arguments = parser.parse_args()
-    print(f"{processor_name()}\n\n| Task | Accuracy | Flash | RAM | Seconds | Mismatches | Takes |")
+    print(f"{processor_name()}\n\n| Task | Accuracy | Flash | RAM | CPU s | Mismatches | Takes |")
     print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as name:
         model = Path(name, "model")
@@ -50,7 +50,7 @@ def main() -> None:
                 )
             scores = [each["test"]["accuracy"] for each in results]
             flash, ram = (max(r[key] for r in results) for key in ("flash_bytes", "ram_bytes"))
-            seconds = np.mean([each["wall_seconds"] for each in results])
+            seconds = np.mean([each["cpu_seconds"] for each in results])
             unit = "cycles" if board == UNO else "instructions"
             print(
                 f"| {task} | {np.mean(scores):.2%} | {flash:,} | {ram:,} | {seconds:.0f} "

@@ -1,6 +1,7 @@
 """The experiments of Fragkou, Koultouki and Katsaros (2022), by `--preset paper`."""
 
 import argparse
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--epochs", type=int, help="instead of the paper's 500 and 100")
     arguments = parser.parse_args()
-    print("| Data | Method | Accuracy, % | Published | Seconds a run |\n|---|---|---|---|---|")
+    print("| Data | Method | Accuracy, % | Published | CPU seconds |\n|---|---|---|---|---|")
     for name in arguments.sets:
         for method in arguments.methods:
             scores, seconds = [], []
@@ -49,9 +50,10 @@ def main() -> None:
                 options = SparseOptions(
                     method=method, preset="paper", epochs=arguments.epochs, seed=seed
                 )
+                start = time.process_time()
                 result = train(kept, options)
+                seconds.append(time.process_time() - start)
                 scores.append(100 * evaluate(result.model, held_out)["accuracy"])
-                seconds.append(result.seconds)
             published = PUBLISHED[method][SETS.index(name)] if method in PUBLISHED else ""
             print(
                 f"| {name} | {method} | {np.mean(scores):.1f} ± {np.std(scores):.1f} "

@@ -32,7 +32,7 @@ def scores(folder: Path) -> None:
     model = folder / "digits.safetensors"
     run("train", "digits", "--flash", "4KiB", "--method", "set", "-o", model)
     expected = run("eval", model, "digits")
-    del expected["wall_seconds"]
+    del expected["wall_seconds"], expected["cpu_seconds"]
     for board in ("arduino-uno", "microbit", "netduino-plus-2", "hifive1"):
         result = run("stream", model, "digits", "--board", board)
         unit = "cycles" if "cycles" in result else "instructions"

@@ -37,7 +37,7 @@ def show(name: str, data: Path, changed: set[str] | set[int]) -> None:
     result = run("check", data)
     suspects = [each for each in result["findings"] if each["kind"] == "suspect-label"]
     named = {Path(each["file"]).name if data.is_dir() else each["line"] for each in suspects}
-    figures = f"{len(named & changed)} | {len(suspects)} | {result['wall_seconds']:.0f}"
+    figures = f"{len(named & changed)} | {len(suspects)} | {result['cpu_seconds']:.0f}"
     print(f"| {name} | {figures} |", flush=True)
 
 
@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="chooses the labels to change")
     given = parser.parse_args()
     wand = find_file(given.folder, "magic-wand-1_5sec.zip")
-    print(f"| Changed | Named, of {CHANGED} | Suspects | Seconds |\n|---|---|---|---|")
+    print(f"| Changed | Named, of {CHANGED} | Suspects | CPU s |\n|---|---|---|---|")
     for old, new in WAND_CHANGES:
         with tempfile.TemporaryDirectory() as name:
             changed = rename_takes(wand, old, new, Path(name), given.seed)
