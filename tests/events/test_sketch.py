@@ -46,7 +46,8 @@ def test_it_samples_while_it_decides_and_prints_pythons_events(tmp_path):
 
 @pytest.mark.heavy
 def test_a_new_model_learns_saves_and_names_a_fault_after_a_power_cut(tmp_path):
-    model = et.new_anomaly_model(3, 200, 128, 1024, hop=600, board=et.load_board("arduino-uno"))
+    model = et.new_anomaly_model(3, 200, 100, 1024, hop=600, board=et.load_board("arduino-uno"))
+    assert model.spec.features.merge == 1  # merged samples would hide the rattle at 72 Hz
     normal, faulty = (
         400 + 100 * machine(31, count, seed, rattle)
         for count, seed, rattle in [(195, 0, 0), (2, 1, 0.5)]
