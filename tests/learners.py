@@ -105,9 +105,14 @@ class BoardLearner:
 
 
 def _greet(port):
-    """A UART loses what comes before it is set up, so ask until the board answers."""
-    port.timeout = 0.1
-    assert any(port.write(b"?") and port.read() for _ in range(600))
+    """A UART loses what comes before it is set up, so ask until the board answers. The pauses
+    grow, since a Mega's bootloader stays for as long as bytes keep coming."""
+    for attempt in range(16):
+        port.timeout = 0.1 * 1.4**attempt
+        if port.write(b"?") and port.read():
+            break
+    else:
+        raise AssertionError("the board never answered")
     port.timeout = 60
     port.write(b"!")
     assert port.read_until(b"!").endswith(b"!")

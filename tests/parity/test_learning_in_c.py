@@ -37,7 +37,12 @@ def assert_learns_like_the_twin(model, chip, steps=STEPS):
 
 @pytest.mark.parametrize(
     ("board", "arithmetic"),
-    [("arduino-uno", "fixed"), ("microbit", "fixed"), ("mps2-an386", "float")],
+    [
+        ("arduino-uno", "fixed"),
+        ("arduino-mega", "fixed"),
+        ("microbit", "fixed"),
+        ("mps2-an386", "float"),
+    ],
 )
 def test_an_emulated_chip_learns_and_rewires_like_the_twin(board, arithmetic):
     model = trainable((20, 12, 8, 4), arithmetic, replay=2)
