@@ -39,7 +39,7 @@ def assert_learns_like_the_twin(model, chip, steps=STEPS):
     ("board", "arithmetic"),
     [
         ("arduino-uno", "fixed"),
-        ("arduino-mega", "fixed"),
+        pytest.param("arduino-mega", "fixed", marks=pytest.mark.heavy),
         ("microbit", "fixed"),
         ("mps2-an386", "float"),
     ],
