@@ -20,64 +20,60 @@ from edgetrain.files import write_file
 ROOT = Path(__file__).parents[1]
 MEASURED = ("edgetrain", "firmware_gen", "boards")
 
-# The page that shows the figures, and the commands. DATA is the folder of public data sets.
-BENCHMARKS = {
-    "docs/benchmarks.md": (
-        "accuracy_per_byte",
-        "byte_savers",
-        "small_tables DATA",
-        "wide_rows DATA",
-        "published_table DATA --sets lung_discrete TOX_171 --runs 5",
-        "published_table DATA --sets COIL20 --runs 3",
-        *(
-            f"published_table DATA --sets Fashion-MNIST --runs 1 --methods {method}"
-            for method in ("sf2sf-rand", "set", "sf2sf-ba", "sf2sf-5")
-        ),
-        "sensors DATA",
-        "convolutions DATA fashion-2KiB fashion-8KiB",
-        "convolutions DATA fashion-32KiB",
-        "convolutions DATA fashion-uno cifar-16KiB",
-        "convolutions DATA wand-8KiB watch-8KiB",
-        "conv_epoch",
-        "events gestures DATA",
-        "events words DATA",
-        "anomalies DATA",
-        "anomalies DATA --board arduino-uno",
-        "anomalies DATA --board mps2-an386",
-        "live_memory",
-        "onnx_samples DATA",
-        "imported_networks DATA",
-        "imported_networks DATA --prune",
-        "step_costs",
-        "latency_limits",
-        "micropython_speed DATA",
-        "epoch_time",
-        "epoch_parts",
-        "training_memory",
-        "large_table",
-        "start_up",
-        "combinations",
-        "damaged_files",
-        "keywords DATA",
-        "vibration DATA",
-        "wrong_labels DATA",
-        "wrong_labels DATA --seed 1",
-        "chip_kernels",
-        "serial_bridge",
-        "fuzz_frames",
-        "learning nothing",
-        "learning cost",
-        "learning person DATA",
+# DATA is the folder of public data sets.
+BENCHMARKS = (
+    "accuracy_per_byte",
+    "byte_savers",
+    "small_tables DATA",
+    "wide_rows DATA",
+    "published_table DATA --sets lung_discrete TOX_171 --runs 5",
+    "published_table DATA --sets COIL20 --runs 3",
+    *(
+        f"published_table DATA --sets Fashion-MNIST --runs 1 --methods {method}"
+        for method in ("sf2sf-rand", "set", "sf2sf-ba", "sf2sf-5")
     ),
-    "docs/onn-benchmarks.md": (
-        "onn_denoise DATA",
-        "onn_published DATA --tasks transformation",
-        "onn_published DATA --tasks synthesis --folds 3 --control-folds 1 --gis-folds 1",
-        "onn_published DATA --tasks denoising --epochs 12",
-        "onn_step_costs",
-        "onn_speed",
-    ),
-}
+    "sensors DATA",
+    "convolutions DATA fashion-2KiB fashion-8KiB",
+    "convolutions DATA fashion-32KiB",
+    "convolutions DATA fashion-uno cifar-16KiB",
+    "convolutions DATA wand-8KiB watch-8KiB",
+    "conv_epoch",
+    "events gestures DATA",
+    "events words DATA",
+    "anomalies DATA",
+    "anomalies DATA --board arduino-uno",
+    "anomalies DATA --board mps2-an386",
+    "live_memory",
+    "onnx_samples DATA",
+    "imported_networks DATA",
+    "imported_networks DATA --prune",
+    "step_costs",
+    "latency_limits",
+    "micropython_speed DATA",
+    "epoch_time",
+    "epoch_parts",
+    "training_memory",
+    "large_table",
+    "start_up",
+    "combinations",
+    "damaged_files",
+    "keywords DATA",
+    "vibration DATA",
+    "wrong_labels DATA",
+    "wrong_labels DATA --seed 1",
+    "chip_kernels",
+    "serial_bridge",
+    "fuzz_frames",
+    "learning nothing",
+    "learning cost",
+    "learning person DATA",
+    "onn_denoise DATA",
+    "onn_published DATA --tasks transformation",
+    "onn_published DATA --tasks synthesis --folds 3 --control-folds 1 --gis-folds 1",
+    "onn_published DATA --tasks denoising --epochs 12",
+    "onn_step_costs",
+    "onn_speed",
+)
 # These read a clock, so they run last and alone. The others share the cores.
 TIMED = {
     "conv_epoch",
@@ -110,9 +106,9 @@ def run_benchmark(line: str, data: Path | None, results: Path) -> str | None:
     words = [str(data) if word == "DATA" else word for word in words]
     command, start = [sys.executable, "-m", f"benchmarks.{name}", *words], time.perf_counter()
     # A library's own threads would take the next benchmark's core.
-    alone = {} if name in TIMED else {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+    threads = {} if name in TIMED else {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     done = subprocess.run(
-        command, cwd=ROOT, env=os.environ | alone, stdout=subprocess.PIPE, text=True
+        command, cwd=ROOT, env=os.environ | threads, stdout=subprocess.PIPE, text=True
     )
     seconds = time.perf_counter() - start
     result = f"## {line}\n\n{seconds:.0f} s on {processor_name()}\n\n{done.stdout}"
@@ -132,7 +128,7 @@ def main() -> int:
         "only", nargs="*", help="benchmarks to run again; default: all that are left"
     )
     arguments = parser.parse_args()
-    names = {line: line.split()[0] for lines in BENCHMARKS.values() for line in lines}
+    names = {line: line.split()[0] for line in BENCHMARKS}
     if unknown := set(arguments.only) - set(names.values()):
         parser.error(f"there is no benchmark {min(unknown)}")
     (results := ROOT / "build" / "bench" / code_version(ROOT)).mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.run_all import BENCHMARKS, TIMED, code_version, result_file
 
 NEED_THE_BENCH_EXTRA = {"chip_kernels", "onn_speed"}
-NAMES = {line.split()[0] for lines in BENCHMARKS.values() for line in lines}
+NAMES = {line.split()[0] for line in BENCHMARKS}
 
 
 @pytest.mark.parametrize("name", sorted(NAMES - NEED_THE_BENCH_EXTRA))
@@ -17,8 +17,7 @@ def test_a_benchmark_finds_what_it_imports(name):
 
 
 def test_each_command_has_a_result_file_of_its_own():
-    lines = [line for lines in BENCHMARKS.values() for line in lines]
-    assert len({result_file(Path(), line) for line in lines}) == len(lines)
+    assert len({result_file(Path(), line) for line in BENCHMARKS}) == len(BENCHMARKS)
     assert TIMED <= NAMES
 
 
