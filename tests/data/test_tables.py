@@ -90,6 +90,18 @@ def test_new_data_is_matched_to_the_models_columns(read):
         assert read(text, schema=schema, targets=False).read(0, 9)[0].tolist() == X[:1]
 
 
+@pytest.mark.parametrize(("line", "column"), [(",20\n", "#1"), ("1.5,\n", "#2"), (",20,\n", "#1")])
+def test_an_empty_column_that_the_model_needs_is_named(read, line, column):
+    with pytest.raises(DataError, match=f"column '{column}' is empty"):
+        read(line * 30, schema=read(CLEAN).schema, targets=False)
+
+
+def test_a_missing_column_is_not_also_taken_for_a_label(read):
+    schema = read("1,2,3,ok\n4,5,6,worn\n").schema
+    with pytest.raises(DataError, match="has 2 input columns, but the model takes 3"):
+        read("1,2\n4,5\n", schema=schema, targets=False)
+
+
 @pytest.mark.parametrize(
     ("values", "task"),
     [

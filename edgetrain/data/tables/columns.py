@@ -175,11 +175,15 @@ class Columns:
         """The inputs, targets and columns left out, where no model names them."""
         schema = self._request.schema
         expected = (len(schema.columns) or schema.inputs) if schema else 0
+        if not self._layout.header and (lacking := expected + guessing - len(present)) > 0:
+            # An empty column is then an input whose values are missing, as from a dead sensor.
+            present = sorted({*present, *sorted(self._layout.unused)[:lacking]})
         left_out = self._bookkeeping(present, targets, guessing)
         if len(present) - len(left_out) < expected + guessing:  # the model reads them after all
             left_out = {n for n in left_out if self.kind(n) not in ("ramp", "empty")}
         usable = [n for n in present if n not in left_out]
-        if targets or len(usable) == expected or not (guessing or schema):
+        has_target = guessing or (schema and len(usable) > expected)
+        if targets or len(usable) == expected or not has_target:
             return usable, targets, left_out
         if self._request.unnamed and not self._layout.header:  # unlike the files before it
             return usable, targets, left_out
