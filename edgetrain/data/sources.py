@@ -50,7 +50,7 @@ def _request(options: ReadOptions, schema: Schema | None, targets: bool) -> Requ
     sample = schema.per_sample
     if schema.forecast:
         options, targets = replace(options, label=None), False
-    window_inputs = schema.inputs if schema.window or schema.forecast else 0
+    window_inputs = schema.inputs if schema.cut else 0
     return Request(options, sample, targets, window_inputs, categories=text_columns(sample))
 
 

@@ -38,7 +38,7 @@ class Live:
             model = with_events(model)
         self.samples, self._channels = 0, sample_schema(model).inputs
         self._schema = None if isinstance(model.spec, OnnSpec) else model.spec.schema
-        cut = self._schema and (self._schema.window or self._schema.forecast)
+        cut = self._schema and self._schema.cut
         self.length, self.hop, self.rate = (cut.length, cut.hop, cut.rate) if cut else (1, 1, None)
         self._decision = getattr(model.spec, "decision", None)
         self._use(model)

@@ -132,6 +132,11 @@ class Schema(
         return self.shape[2:] in ((1,), (3,))
 
     @property
+    def cut(self) -> Window | Forecast | None:
+        """How rows are cut from a stream of samples; None if they come whole."""
+        return self.window or self.forecast
+
+    @property
     def outputs(self) -> int:
         return len(self.classes or self.targets)
 

@@ -54,7 +54,7 @@ def _title(schema: Schema, case: Case) -> str:
 
 
 def _is_series(schema: Schema) -> bool:
-    return bool(schema.window or schema.forecast) or schema.inputs > _MOST_COLUMNS_READ
+    return bool(schema.cut) or schema.inputs > _MOST_COLUMNS_READ
 
 
 def _drawing(schema: Schema, case: Case, found: Survey) -> Chart | None:
@@ -65,7 +65,7 @@ def _drawing(schema: Schema, case: Case, found: Survey) -> Chart | None:
         return photograph(title, _spectrogram(case.x))
     if not _is_series(schema):
         return None
-    channels = schema.per_sample.channels if schema.window or schema.forecast else 1
+    channels = schema.per_sample.channels if schema.cut else 1
     every, own = (x.reshape(-1, channels)[:, :_MOST_CHANNELS] for x in (found.x, case.x))
     spread = every.std(axis=0, dtype=float).clip(1e-30)
     return answer_charts.signal(title, (own - every.mean(axis=0, dtype=float)) / spread)
@@ -76,13 +76,13 @@ def _key(schema: Schema) -> str:
         return "They are shown as small as the model sees them."
     if schema.is_sound:
         return "Time runs across and pitch upward; bright is loud."
-    if schema.window or schema.forecast:
+    if schema.cut:
         return "Time runs across. Each channel is scaled by its usual spread."
     return "The columns run across." if _is_series(schema) else "Each has its most unusual values."
 
 
 def _legend(schema: Schema) -> Chart | None:
-    if schema.is_sound or not (schema.window or schema.forecast):
+    if schema.is_sound or not schema.cut:
         return None
     shown = range(min(schema.per_sample.channels, _MOST_CHANNELS))
     names = [schema.per_sample.column_name(n) for n in shown]

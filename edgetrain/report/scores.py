@@ -45,7 +45,7 @@ def figures(score: Score) -> str:
 
 def noun_for(schema: Schema) -> str:
     """What a model gives one answer for."""
-    return "window" if schema.window or schema.forecast else "picture" if schema.picture else "row"
+    return "window" if schema.cut else "picture" if schema.picture else "row"
 
 
 def headline(score: Score, noun: str = "row") -> str:

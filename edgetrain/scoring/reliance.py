@@ -86,7 +86,7 @@ def reliance(model: Model[SparseSpec], x: np.ndarray, outputs: np.ndarray) -> Re
     elif schema.is_sound and schema.window and schema.window.rate:
         kind, swaps = "band", _bands(schema.window.rate)
     else:
-        kind = "channel" if schema.window or schema.forecast else "column"
+        kind = "channel" if schema.cut else "column"
         swaps = _channels(schema.per_sample, schema.inputs)
     x = pool = x.astype(np.float32)
     if schema.task == "anomaly":

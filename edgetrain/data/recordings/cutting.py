@@ -46,7 +46,7 @@ def _cut(
     name: str, samples: Dataset, edges: np.ndarray, schema: Schema, request: Request
 ) -> Dataset:
     """For training: says what was read, and leaves something of each class to hold out."""
-    shape = schema.window or schema.forecast
+    shape = schema.cut
     assert shape
     request.tell(
         "recordings",
@@ -124,7 +124,7 @@ def cut_for_model(
     to_train: bool,
 ) -> Dataset:
     """Without `targets`, a forecast's last window is the data's end, and looks into the future."""
-    if not (shape := schema.window or schema.forecast):
+    if not (shape := schema.cut):
         return samples
     name, ahead = found.rows.name, schema.forecast.ahead if schema.forecast and targets else 0
     samples = with_own_targets(samples) if ahead else samples

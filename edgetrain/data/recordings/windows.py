@@ -105,7 +105,7 @@ def cut_windows(
     name: str, samples: Dataset, edges: np.ndarray, schema: Schema, ahead: int, request: Request
 ) -> Dataset:
     """Each window has the target `ahead` of its end, and its group or else its recording."""
-    shape = schema.window or schema.forecast
+    shape = schema.cut
     assert shape
     lengths, length, hop, needed = np.diff(edges), shape.length, shape.hop, shape.length + ahead
     if lengths.max() < needed:
