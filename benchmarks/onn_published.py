@@ -6,21 +6,25 @@ FOLDER holds natural60.npz (`images`: 1,000 of 60x60) and transform60.npz (`inpu
 40 of 60x60). Every network is trained with Adam. The operational ones keep the default rate and
 start. The CNN is tuned on the first fold's training pictures: each rate from each start, and then
 the best of those with the limiter.
+
+Each training run has a checkpoint in build/bench, so a pass that was stopped goes on where it was.
 """
 
 import argparse
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
 from pathlib import Path
-from statistics import mean
+from statistics import mean, stdev
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.published_data import find_file
+from benchmarks.run_all import ROOT, code_version
 from edgetrain.data.pictures.files import from_array, read_pictures
 from edgetrain.data.pictures.paired import Noise, Pair, paired, read_pairs, with_noise
 from edgetrain.model.model import Model
@@ -30,34 +34,47 @@ from edgetrain.onn.search import TRIAL_SHARE, ranked_network, search
 from edgetrain.onn.train import train
 from edgetrain.report.terminal import print_table
 from edgetrain.training.result import TrainingResult
+from edgetrain.training.supervisor import Oversight
 
 TASKS = ("transformation", "synthesis", "denoising")
 TANH_SETS, SUM_SETS = (*range(7), *range(14, 21)), tuple(range(14))
 ELITE, CNN, GIS = "elite S=1", "CNN", "GIS"
 CONTROLS = {"elite S=3": (3, False), "worst S=3": (3, True), "worst S=1": (1, True)}
+CHECKPOINTS = ROOT / "build" / "bench" / code_version(ROOT) / "onn-checkpoints"
 
 
 class Fold(NamedTuple):
+    name: str
     train: Sequence[Pair]
     test: Sequence[Pair] = ()
 
+    def checkpointed(self, *options: object) -> Oversight:
+        CHECKPOINTS.mkdir(parents=True, exist_ok=True)
+        digest = hashlib.sha256(repr(options).encode()).hexdigest()[:8]
+        return Oversight(checkpoint=CHECKPOINTS / f"{self.name}-{digest}", resume=True)
+
+    def trained(self, options: OnnOptions) -> Model:
+        return train(self.train, options, oversight=self.checkpointed(options)).model
+
 
 def fold_of(task: str, folder: Path, n: int) -> Fold:
+    name = f"{task}-{n}"
     if task == "transformation":
-        return Fold(read_pairs(find_file(folder, "transform60.npz"))[4 * n : 4 * n + 4])
+        return Fold(name, read_pairs(find_file(folder, "transform60.npz"))[4 * n : 4 * n + 4])
     pictures = read_pictures(find_file(folder, "natural60.npz"))
     if task == "synthesis":  # pictures of one photograph are adjacent, so take every twelfth
         noise = np.random.default_rng(n).normal(size=(8, 60, 60))
         targets = np.stack([picture.load() for picture in pictures[100 * n :: 12][:8]])
-        return Fold(paired(from_array((noise - noise.min()) / np.ptp(noise)), from_array(targets)))
+        inputs = (noise - noise.min()) / np.ptp(noise)
+        return Fold(name, paired(from_array(inputs), from_array(targets)))
     pairs = with_noise(pictures, Noise("salt-pepper", 0.4))
-    return Fold(pairs[100 * n : 100 * n + 100], pairs[: 100 * n] + pairs[100 * n + 100 :])
+    return Fold(name, pairs[100 * n : 100 * n + 100], pairs[: 100 * n] + pairs[100 * n + 100 :])
 
 
 def tuned_cnn(fold: Fold, base: OnnOptions, rates: Sequence[float]) -> OnnOptions:
     @cache
     def snr(options: OnnOptions) -> float:
-        found = evaluate(train(fold.train, replace(options, runs=1)).model, fold.train).snr_db
+        found = evaluate(fold.trained(replace(options, runs=1)), fold.train).snr_db
         setting = f"rate {options.learning_rate}, {options.start} start, limiter {options.limiter}"
         print(f"  CNN with {setting}: {found:.2f} dB", flush=True)
         return found
@@ -70,7 +87,7 @@ def tuned_cnn(fold: Fold, base: OnnOptions, rates: Sequence[float]) -> OnnOption
 
 
 def searched(fold: Fold, base: OnnOptions, how: SearchOptions) -> TrainingResult:
-    found = search(fold.train, base, how)
+    found = search(fold.train, base, how, oversight=fold.checkpointed(base, how))
     print(f"  {how.strategy} took {found.search_epochs:,} epochs")
     for title, layers in (("health", found.health), ("loss", found.trial_losses)):
         for n, scores in enumerate(layers or ()):
@@ -96,26 +113,30 @@ def networks(task: str, arguments: argparse.Namespace) -> Iterator[tuple[str, Fo
             found = searched(fold, base, how)
             yield ELITE, fold, found.model
         else:
-            yield ELITE, fold, train(fold.train, ranked(found, base, 1, False)).model
+            yield ELITE, fold, fold.trained(ranked(found, base, 1, False))
         if n == 0:
             cnn = tuned_cnn(fold, base, arguments.rates)
-        yield CNN, fold, train(fold.train, cnn).model
+        yield CNN, fold, fold.trained(cnn)
         for name, choice in CONTROLS.items() if n < arguments.control_folds else ():
-            yield name, fold, train(fold.train, ranked(found, base, *choice)).model
+            yield name, fold, fold.trained(ranked(found, base, *choice))
         if n < arguments.gis_folds:  # with trials as short as SPM's windows
             greedy = replace(how, strategy="gis", trial_epochs=math.ceil(base.epochs * TRIAL_SHARE))
             yield GIS, fold, searched(fold, base, greedy).model
 
 
+def mean_and_spread(scores: Sequence[float]) -> str:
+    return f"{mean(scores):.2f}" + (f" ± {stdev(scores):.2f}" if len(scores) > 1 else "")
+
+
 def run_task(task: str, arguments: argparse.Namespace) -> None:
     results: dict[str, list[list[float]]] = {}
     for name, fold, model in networks(task, arguments):
-        scores = [evaluate(model, pairs).snr_db for pairs in fold if pairs]
+        scores = [evaluate(model, pairs).snr_db for pairs in (fold.train, fold.test) if pairs]
         results.setdefault(name, []).append(scores)
         sets = ",".join(format_sets(layer.sets) for layer in model.spec.layers)
         print(f"  {name}: {sets};", *(f"{s:.2f} dB" for s in scores), flush=True)
     rows = [
-        [name, str(len(folds)), *(f"{mean(s):.2f}" for s in zip(*folds, strict=True))]
+        [name, str(len(folds)), *map(mean_and_spread, zip(*folds, strict=True))]
         for name, folds in results.items()
     ]
     print_table((task, "Folds", "Train SNR, dB", "Test SNR, dB")[: len(rows[0])], rows)

@@ -78,7 +78,7 @@ BENCHMARKS = (
     "onn_denoise DATA",
     "onn_published DATA --tasks transformation",
     "onn_published DATA --tasks synthesis --folds 3 --control-folds 1 --gis-folds 1",
-    "onn_published DATA --tasks denoising --epochs 12",
+    "onn_published DATA --tasks denoising --folds 3",
     "onn_step_costs",
     "onn_speed",
 )
