@@ -15,14 +15,60 @@ from sklearn.preprocessing import StandardScaler
 import edgetrain
 from benchmarks.published_data import FASHION_MNIST, find_data
 
-ROWS = {"COIL20": (80, 100, 140), "TOX_171": (80, 100, 110), "Fashion-MNIST": (80, 100, 120, 200)}
-COLUMNS, MOST_TESTED = 1024, 2000
+# The numbers of rows to train on. No rule was made or changed after a look at the second group.
+GROUPS = {
+    "familiar": {
+        "COIL20": (80, 100, 140),
+        "TOX_171": (80, 100, 110),
+        "Fashion-MNIST": (80, 100, 120, 200),
+    },
+    "unseen": {
+        "Yale": (60, 90),
+        "warpPIE10P": (60, 100),
+        "Isolet": (130, 260),
+        "BASEHOCK": (100, 200),
+        "RELATHE": (100, 200),
+        "arcene": (60, 100),
+        "madelon": (100, 200),
+    },
+}
+COLUMNS, MOST_TESTED, SEEDS = 1024, 2000, 3
 
 
-def subsets(folder: Path, seed: int) -> Iterator[tuple[str, list[np.ndarray]]]:
+def subsets(x: np.ndarray, y: np.ndarray, rows: int) -> Iterator[list[np.ndarray]]:
     """As tables of floats, so that nothing tells of pictures: x, test x, y, test y."""
-    rng = np.random.default_rng(seed)
-    for name, sizes in ROWS.items():
+    for seed in range(SEEDS):
+        columns = np.sort(np.random.default_rng((seed, rows)).permutation(x.shape[1])[:COLUMNS])
+        yield train_test_split(
+            *(x[:, columns].astype(np.float32), y[:, 0].astype(int)),
+            train_size=rows,
+            test_size=min(MOST_TESTED, len(x) - rows),
+            stratify=y[:, 0],
+            random_state=seed,
+        )
+
+
+def accuracies(seed: int, parts: list[np.ndarray]) -> list[float]:
+    """Of `auto`, and then of the peers."""
+    x, test_x, y, test_y = parts
+    peers = LogisticRegression(max_iter=1000), MLPClassifier(random_state=seed)
+    models = [
+        edgetrain.SparseMLPClassifier(random_state=seed),
+        *(make_pipeline(StandardScaler(), peer) for peer in peers),
+    ]
+    with warnings.catch_warnings(action="ignore"):
+        return [100 * model.fit(x, y).score(test_x, test_y) for model in models]
+
+
+def leads(scores: np.ndarray) -> np.ndarray:
+    """Over the better peer; the last axis is as `accuracies` gives it."""
+    return scores[..., 0] - scores[..., 1:].max(axis=-1)
+
+
+def run_group(folder: Path, group: str) -> None:
+    print(f"| {group}, % | auto | Logistic regression | MLP |\n|---|--:|--:|--:|")
+    found = []
+    for name, sizes in GROUPS[group].items():
         is_fashion = name == "Fashion-MNIST"
         data = (
             edgetrain.read_data(FASHION_MNIST).train
@@ -31,40 +77,23 @@ def subsets(folder: Path, seed: int) -> Iterator[tuple[str, list[np.ndarray]]]:
         )
         x, y = data.read(0, min(len(data), 10_000))
         for rows in sizes:
-            columns = np.sort(rng.permutation(x.shape[1])[:COLUMNS])
-            parts = train_test_split(
-                *(x[:, columns].astype(np.float32), y[:, 0].astype(int)),
-                train_size=rows,
-                test_size=min(MOST_TESTED, len(x) - rows),
-                stratify=y[:, 0],
-                random_state=rng.integers(2**31),
-            )
-            yield f"{name}, {rows} rows", parts
-
-
-def peer_scores(
-    x: np.ndarray, test_x: np.ndarray, y: np.ndarray, test_y: np.ndarray
-) -> list[float]:
-    peers = LogisticRegression(max_iter=1000), MLPClassifier(random_state=0)
-    with warnings.catch_warnings(action="ignore"):
-        fitted = [make_pipeline(StandardScaler(), peer).fit(x, y) for peer in peers]
-    return [each.score(test_x, test_y) for each in fitted]
+            found.append([accuracies(*each) for each in enumerate(subsets(x, y, rows))])
+            cells = " | ".join(f"{score:.1f}" for score in np.mean(found[-1], axis=0))
+            print(f"| {name}, {rows} rows | {cells} |", flush=True)
+    scores = np.array(found)
+    for what, lead in (("Means of the seeds", scores.mean(axis=1)), ("Single runs", scores)):
+        lead = leads(lead)
+        print(f"\n{what} lead by {lead.mean():+.1f} on average, and {lead.min():+.1f} at worst.")
+    print()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="searched for the data files")
-    parser.add_argument("--seed", type=int, default=0, help="chooses the subsets")
-    arguments, leads = parser.parse_args(), []
-    print("| Accuracy, % | auto | Logistic regression | MLP |\n|---|--:|--:|--:|")
-    for name, (x, test_x, y, test_y) in subsets(arguments.folder, arguments.seed):
-        ours = edgetrain.SparseMLPClassifier().fit(x, y).score(test_x, test_y)
-        scores = 100 * np.array([ours, *peer_scores(x, test_x, y, test_y)])
-        leads.append(scores[0] - scores[1:].max())
-        print(f"| {name} | {' | '.join(f'{score:.1f}' for score in scores)} |", flush=True)
-    print(
-        f"\nAgainst the better peer: {np.mean(leads):+.1f} on average, {min(leads):+.1f} at worst."
-    )
+    parser.add_argument("--groups", nargs="+", choices=GROUPS, default=GROUPS)
+    arguments = parser.parse_args()
+    for group in arguments.groups:
+        run_group(arguments.folder, group)
 
 
 if __name__ == "__main__":

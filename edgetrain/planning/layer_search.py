@@ -17,6 +17,7 @@ HIDDEN_STYLES = (SPARSE, DENSE, Style(1, 2.5), Style(2, 6), Style(2, math.inf))
 _LONGER = 3
 _NEGLIGIBLE_LOSS = 0.0005
 _FEW_ROWS, _STEPS_TO_CONVERGE = 500, 3000
+_WORTH_A_HIDDEN_LAYER = 0.7  # its loss, as a share of the linear model's
 
 
 class OutOfTime(Exception):
@@ -86,14 +87,21 @@ class Search:
 
     def _settles_on_linear(self) -> bool:
         """With fewer rows than columns, a converged linear model is hard to beat, and validation
-        is too noisy to tune by. So only a clear lead moves the choice from the usual one."""
+        is too noisy to tune by. So only a clear lead moves the choice from the usual one.
+
+        The linear models have one optimum, which every processor finds. Hidden layers end where
+        rounding takes them, and the luckiest of several may seem clearly better. So their lead
+        must also be large.
+        """
         data = self._planner.data
         if len(data) > min(_FEW_ROWS, data.x.width):
             return False
         epochs = _STEPS_TO_CONVERGE // math.ceil(len(data) / self._best.recipe.batch_size)
-        usual, firmer = (self._linear(penalty, epochs=epochs) for penalty in (1, 30))
+        choices = {"epochs": epochs, "weighs_columns": self._best.recipe.spec.shared_scaling}
+        usual, firmer = (self._linear(penalty, **choices) for penalty in (1, 30))
         linear = usual if usual.is_as_good_as(firmer, 2) else firmer
-        if is_settled := linear.is_as_good_as(self._best, 2):
+        is_close = self._best.loss > _WORTH_A_HIDDEN_LAYER * linear.loss
+        if is_settled := is_close or linear.is_as_good_as(self._best, 2):
             self._best = linear
         return is_settled
 

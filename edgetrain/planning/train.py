@@ -45,7 +45,7 @@ from firmware_gen.fit import site_of
 
 _log = logging.getLogger(__name__)
 _REHEARSAL_WORK = 1e10  # multiply-adds of all forward passes: some seconds
-_UNSAID = ("spec", "augment", "normalises", "skips_body", "frozen", "has_teacher")
+_UNSAID = ("spec", "augment", "weighs_columns", "normalises", "skips_body", "frozen", "has_teacher")
 
 
 def _for_a_rehearsal(recipe: Recipe, rows: int) -> Recipe:

@@ -48,6 +48,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     seed: int = 0
     threads: int = 1
     augment: Augmentation | None = None  # only with a body
+    weighs_columns: bool = False  # see `weighed`; only without one
     # A new body learns under batch normalisation. One that has learnt already goes without, and
     # Adam's rate is then a share of the size of each neuron's weights, whatever their units.
     normalises: bool = True

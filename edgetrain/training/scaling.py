@@ -9,9 +9,10 @@ from edgetrain.data.statistics import Statistics, column_statistics
 from edgetrain.ops.anomaly import INPUT_DEVIATIONS
 
 _PIXEL_COLUMNS = 32
-_STEADY = (
-    0.01  # of its value, or of 1 if that is 0: the spread granted to an input that never moved
-)
+_SPREADS_IN_A_RANGE = 4
+_MOST_MAGNIFIED = 16  # or in int8 the quiet pixels' weights would leave the others no bits
+# The spread granted to an input that never moved: a share of its value, or of 1 if that is 0.
+_STEADY = 0.01
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,18 @@ def fit_scaling(data: Dataset, shared: bool | None = None) -> Scaling:
     return Scaling(
         _pairs(inputs.mean, deviation), _pairs(targets.mean, targets.deviation), shared, inputs
     )
+
+
+def weighed(scaling: Scaling) -> Scaling:
+    """For a penalised linear model of pixels: a factor for each, which ends up in its weights.
+
+    Under one factor the penalty silences the quiet pixels. Under one for each spread, a pixel that
+    is blank in all rows but one would shout. The mean of spread and range lies between.
+    """
+    inputs = scaling.inputs
+    deviation = np.sqrt(inputs.deviation * (inputs.high - inputs.low) / _SPREADS_IN_A_RANGE)
+    least = 1 / (_MOST_MAGNIFIED * scaling.x[:, 1])
+    return replace(scaling, x=_pairs(inputs.mean, np.maximum(deviation, least)))
 
 
 def widened(scaling: Scaling) -> Scaling:

@@ -24,7 +24,7 @@ from edgetrain.training.optimizer import STATE, Schedule, optimizer_in, rate_at,
 from edgetrain.training.parameters import Neurons, in_trainer_units, neurons_in
 from edgetrain.training.recipe import Recipe
 from edgetrain.training.rng import seed_state
-from edgetrain.training.scaling import Scaling, balancing_weights
+from edgetrain.training.scaling import Scaling, balancing_weights, weighed
 from edgetrain.training.simd import lanes
 from edgetrain.training.supervisor import copy_state
 from edgetrain.training.team import Thread, together
@@ -51,6 +51,7 @@ class Trainer:
         start: Model[SparseSpec] | None = None,
         teacher: Model[SparseSpec] | None = None,
     ) -> None:
+        scaling = weighed(scaling) if recipe.weighs_columns else scaling
         self.recipe, self._scaling, self._rows = recipe, scaling, len(data)
         self.arena = arena = Arena(workspace.training_plan(recipe, data, budget))
         self.state = {name: arena[name] for name in workspace.state_names(recipe)}
@@ -226,7 +227,7 @@ class Trainer:
         if spec.shared_scaling and spec.body:  # padding needs all its inputs to have one centre
             centre, factor = centre[:1], factor[:1]
         elif spec.shared_scaling:
-            common = centre.mean(keepdims=True)
+            common, gain = centre.mean(keepdims=True), factor / factor[0]
             centre, factor, shift = common, factor[:1], (common - centre) * factor
         return {"input.offset": centre, "input.scale": factor}, gain, shift
 

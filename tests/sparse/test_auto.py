@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -7,6 +8,7 @@ from edgetrain.data.sources import from_arrays
 from edgetrain.memory.limits import Limits
 from edgetrain.model.inference import Network
 from edgetrain.on_chip import for_chip
+from edgetrain.planning import trials
 from edgetrain.planning.train import train
 from edgetrain.scoring.evaluate import evaluate
 from edgetrain.training.options import SparseOptions
@@ -79,3 +81,28 @@ def test_few_wide_rows_get_the_logistic_regression_itself():
     peer = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-6)).fit(x, labels)
     ours = network.outputs(network.sums(unseen))
     assert np.abs(ours - peer.predict_proba(unseen)).mean() < 0.01
+
+
+def few_pixels(rows, seed):
+    """Loud noise, a quiet border that tells the class, and specks that are nearly always blank."""
+    rng, labels = np.random.default_rng(seed), np.arange(rows) % 2
+    border = rng.uniform(0, 8, (rows, 12)) + 28 * labels[:, None]
+    specks = 0.01 * (rng.random((rows, 4)) < 0.03)
+    return from_arrays(np.c_[255 * rng.integers(0, 2, (rows, 150)), border, specks], labels)
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_few_rows_of_pixels_are_heard_where_they_are_quiet(precision):
+    model = train(few_pixels(60, 0), SparseOptions(precision=precision)).model
+    assert model.spec.shared_scaling
+    assert evaluate(model, few_pixels(400, 1))["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize(("hidden_loss", "layers"), [(0.8, 1), (0.6, 2)])
+def test_on_few_wide_rows_a_hidden_layer_needs_a_large_lead(hidden_loss, layers, monkeypatch):
+    def sure_losses(model, *_):
+        return np.full(20, 0.01 * (hidden_loss if len(model.spec.layers) > 1 else 1))
+
+    monkeypatch.setattr(trials, "validation_losses", sure_losses)
+    model = train(from_arrays(*blobs(40, 60)), SparseOptions(epochs=1)).model
+    assert len(model.spec.layers) == layers
