@@ -4,8 +4,8 @@
 
 FOLDER holds natural60.npz (`images`: 1,000 of 60x60) and transform60.npz (`inputs` and `targets`:
 40 of 60x60). Every network is trained with Adam. The operational ones keep the default rate and
-start. The CNN is tuned on the first fold's training pictures: each rate from each start, and then
-the best of those with the limiter.
+start. The CNN is tuned on the first fold's training pictures, for denoising under other noise: each
+rate from each start, and then the best of those with the limiter.
 
 Each training run has a checkpoint in build/bench, so a pass that was stopped goes on where it was.
 """
@@ -26,7 +26,7 @@ from msgspec.structs import replace
 from benchmarks.published_data import find_file
 from benchmarks.run_all import ROOT, code_version
 from edgetrain.data.pictures.files import from_array, read_pictures
-from edgetrain.data.pictures.paired import Noise, Pair, paired, read_pairs, with_noise
+from edgetrain.data.pictures.paired import Noise, Pair, paired, read_pairs
 from edgetrain.model.model import Model
 from edgetrain.onn.inference import evaluate
 from edgetrain.onn.options import OnnOptions, SearchOptions, format_sets
@@ -47,6 +47,7 @@ class Fold(NamedTuple):
     name: str
     train: Sequence[Pair]
     test: Sequence[Pair] = ()
+    tuning: Sequence[Pair] = ()  # the training pictures under other noise
 
     def checkpointed(self, *options: object) -> Oversight:
         CHECKPOINTS.mkdir(parents=True, exist_ok=True)
@@ -55,6 +56,18 @@ class Fold(NamedTuple):
 
     def trained(self, options: OnnOptions) -> Model:
         return train(self.train, options, oversight=self.checkpointed(options)).model
+
+
+def noisy_pairs(pictures: np.ndarray, seed: int | None = None) -> list[Pair]:
+    """The noise is drawn once, so the training pairs are scored as they were learnt.
+
+    The pictures are stretched first. Salt and pepper span the whole range, so stretching afterwards
+    would change the target alone, by an amount that a network can only learn by heart.
+    """
+    low, high = (each(pictures, axis=(1, 2, 3), keepdims=True) for each in (np.min, np.max))
+    clean = np.rint(255.0 * (pictures - low) / (high - low)).astype(np.uint8)
+    noisy = np.stack([Noise("salt-pepper", 0.4).added_to(each, seed) for each in clean])
+    return paired(from_array(noisy), from_array(clean))
 
 
 def fold_of(task: str, folder: Path, n: int) -> Fold:
@@ -67,14 +80,17 @@ def fold_of(task: str, folder: Path, n: int) -> Fold:
         targets = np.stack([picture.load() for picture in pictures[100 * n :: 12][:8]])
         inputs = (noise - noise.min()) / np.ptp(noise)
         return Fold(name, paired(from_array(inputs), from_array(targets)))
-    pairs = with_noise(pictures, Noise("salt-pepper", 0.4))
-    return Fold(name, pairs[100 * n : 100 * n + 100], pairs[: 100 * n] + pairs[100 * n + 100 :])
+    pixels, own = np.stack([picture.load() for picture in pictures]), slice(100 * n, 100 * n + 100)
+    pairs = noisy_pairs(pixels)
+    others = pairs[: own.start] + pairs[own.stop :]
+    return Fold(name, pairs[own], others, noisy_pairs(pixels[own], seed=0))
 
 
 def tuned_cnn(fold: Fold, base: OnnOptions, rates: Sequence[float]) -> OnnOptions:
     @cache
     def snr(options: OnnOptions) -> float:
-        found = evaluate(fold.trained(replace(options, runs=1)), fold.train).snr_db
+        model = fold.trained(replace(options, runs=1))
+        found = evaluate(model, fold.tuning or fold.train).snr_db
         setting = f"rate {options.learning_rate}, {options.start} start, limiter {options.limiter}"
         print(f"  CNN with {setting}: {found:.2f} dB", flush=True)
         return found
@@ -152,7 +168,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--epochs", type=int, default=240)
     parser.add_argument("--strategy", choices=("spm", "spm-published"), default="spm")
-    parser.add_argument("--rates", type=float, nargs="+", default=(1e-3, 3e-3, 1e-2))
+    parser.add_argument(
+        "--rates", type=float, nargs="+", default=(1e-3, 3e-3, 1e-2), help="the CNN's"
+    )
     arguments = parser.parse_args()
     print(*(f"{name}={value}" for name, value in vars(arguments).items() if name != "folder"))
     for task in arguments.tasks:

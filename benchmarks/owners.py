@@ -141,15 +141,21 @@ def _stretched(path: Path) -> np.ndarray:
     return np.transpose([np.interp(times, np.arange(len(samples)), each) for each in samples.T])
 
 
-def gesturers(folder: Path, models: Path) -> Iterator[Owner]:
-    """uWave, with each archive unpacked into a folder of its name. Eight people make eight
-    gestures on seven days. The first day teaches, and the others test."""
+def uwave_takes(folder: Path) -> tuple[np.ndarray, ...]:
+    """And the person, day and label of each. Eight people make eight gestures on seven days. Each
+    archive must be unpacked into a folder of its name."""
     pattern = re.compile(r"U(\d) \((\d)\).*Acceleration(\d)-\d+\.txt")
     found = [
         (m, path) for path in sorted(folder.rglob("*.txt")) if (m := pattern.search(str(path)))
     ]
     people, days, labels = np.transpose([match.groups() for match, _ in found])
     takes = np.array([_stretched(path) for _, path in found], np.float32)
+    return takes, people, days, labels
+
+
+def gesturers(folder: Path, models: Path) -> Iterator[Owner]:
+    """Of uWave. The first day teaches, and the others test."""
+    takes, people, days, labels = uwave_takes(folder)
 
     def write(chosen: np.ndarray, scratch: Path) -> Path:
         arrays = {"X": takes[chosen], "y": labels[chosen], "subject": people[chosen]}

@@ -33,6 +33,7 @@ BENCHMARKS = (
         for method in ("sf2sf-rand", "set", "sf2sf-ba", "sf2sf-5")
     ),
     "sensors DATA",
+    "body_or_features DATA",
     "convolutions DATA fashion-2KiB fashion-8KiB",
     "convolutions DATA fashion-32KiB",
     "convolutions DATA fashion-uno cifar-16KiB",
@@ -78,7 +79,7 @@ BENCHMARKS = (
     "onn_denoise DATA",
     "onn_published DATA --tasks transformation",
     "onn_published DATA --tasks synthesis --folds 3 --control-folds 1 --gis-folds 1",
-    "onn_published DATA --tasks denoising --folds 3",
+    "onn_published DATA --tasks denoising --folds 3 --rates 0.0001 0.0003 0.001",
     "onn_step_costs",
     "onn_speed",
 )

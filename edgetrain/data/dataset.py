@@ -34,6 +34,7 @@ class Dataset:
     identities: RowSource | None = None  # a uint64 to know each row again by, if not its values
     negatives: Negatives | None = None  # recordings with no event, to train against
     held_out: RowSource | None = None  # those of the rows that were split off for testing
+    lines_up: bool = False  # an event lies in the middle of its window, however the rows are kept
 
     def __len__(self) -> int:
         return self.x.rows

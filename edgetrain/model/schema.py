@@ -107,6 +107,7 @@ class Schema(
     pixels: Pixels | None = None
     cells: Cells | None = None  # what the targets are, if they are a grid's
     white: float = 0  # in the pictures of over 8 bits that it was trained on, if there were any
+    has_trimmed_takes: bool = False  # so one that is shorter than the window is lengthened
 
     def __post_init__(self) -> None:
         if not 0 < self.inputs <= MAX_INPUTS or self.inputs % (

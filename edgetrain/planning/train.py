@@ -163,8 +163,8 @@ def _identity(request: Request, usual: Plan, begun: Mapping[str, Any]) -> dict[s
 def _train(request: Request, oversight: Oversight) -> TrainingResult:
     begun = begun_with(oversight)
     data, options = request.data, as_begun(request.options, begun, "body")
-    target, mines = request.target, not begun or "negatives" in begun or bool(data.negatives)
-    events = prepare_for_events(data, options, request.init, mines)
+    target, as_in_0_1 = request.target, bool(begun and "negatives" not in begun)
+    events = prepare_for_events(data, options, request.init, as_in_0_1 and not data.negatives)
     if target.board and begun and "board" not in begun:  # it saved what the board left instead
         target = Target(dataclasses.replace(target.limits, **begun["limits"]), target.board)
     is_older_than_events = begun and "background" not in begun and not request.init

@@ -61,7 +61,9 @@ def guess(score: Score) -> str:
 
 def likely(score: Score, noun: str) -> str:
     low, high = (format(end, ".1%" if "accuracy" in score else ".4g") for end in score["interval"])
-    units = f"{score['groups']:,} recordings or groups" if score["groups"] else f"the {noun}s"
+    groups = score["groups"]
+    counted = "1 recording or group" if groups == 1 else f"{groups or 0:,} recordings or groups"
+    units = counted if groups else f"the {noun}s"
     return f"{low} to {high} (95% interval, counting {units})"
 
 

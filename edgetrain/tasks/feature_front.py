@@ -42,7 +42,8 @@ def kept_from(model: Model[SparseSpec]) -> FeatureFront:
 def usual_groups(data: Dataset) -> tuple[str, ...]:
     # The shape of a window says something only if each is a whole take, and so lines up.
     first = data.windows.recordings(0, 100) if data.windows else np.zeros(0)
-    return ("stats", "bands", "octaves", *["raw"] * (2 * len(np.unique(first)) > len(first)))
+    lines_up = data.lines_up or 2 * len(np.unique(first)) > len(first)
+    return ("stats", "bands", "octaves", *["raw"] * lines_up)
 
 
 def may_try_spectrum(data: Dataset, ram: int | None) -> bool:

@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from edgetrain.data.collect import Gathered
 from edgetrain.data.dataset import Dataset
@@ -11,6 +12,7 @@ from edgetrain.data.recordings import windows
 from edgetrain.data.recordings.forecasts import with_own_targets
 from edgetrain.data.recordings.gestures import Gestures, find_gestures
 from edgetrain.data.recordings.rates import at_model_rate, at_one_rate
+from edgetrain.data.recordings.trimmed import lengthened, trimmed_length
 from edgetrain.data.request import Request
 from edgetrain.errors import DataError, OptionError
 from edgetrain.model.schema import MAX_WIDTH, Schema
@@ -96,6 +98,15 @@ def _cut(
     return data
 
 
+def _trimmed(samples: Dataset, edges: np.ndarray, rate: float | None, request: Request) -> int:
+    """The window for takes that are trimmed to their gestures, or else 0."""
+    options, most = request.options, MAX_WIDTH // samples.schema.channels
+    if options.ahead or not (length := trimmed_length(samples, edges, options.background)):
+        return 0
+    length = min(most, options.window.samples(rate) if options.window else length)
+    return length if length > np.diff(edges).min() else 0
+
+
 def cut_to_train(found: Gathered, samples: Dataset, request: Request) -> Dataset:
     options, schema = request.options, samples.schema
     if (edges := _recording_edges(found, samples, request)) is None:
@@ -103,6 +114,11 @@ def cut_to_train(found: Gathered, samples: Dataset, request: Request) -> Dataset
     samples, edges = at_one_rate(found, samples, edges, request)
     rate, take = options.rate or found.timeline.rate, found.rows.take_length
     gestures = {} if take else _gestures(found.rows.name, samples, edges, rate, request)
+    if not (take or gestures) and (take := _trimmed(samples, edges, rate, request)):
+        message = "The takes are single gestures, so a short one gets rest on each side."
+        request.tell("trimmed", found.rows.name, message)
+        samples, edges = lengthened(samples, edges, take)
+        schema = replace(schema, has_trimmed_takes=True)
     if options.ahead and options.window:
         length, hop, ahead = (
             s.samples(rate) for s in (options.window, options.hop or Span(1), options.ahead)
@@ -146,6 +162,8 @@ def cut_for_model(
     name, ahead = found.rows.name, schema.forecast.ahead if schema.forecast and targets else 0
     samples = with_own_targets(samples) if ahead else samples
     samples, edges, _ = stream_for_model(found, samples, shape.rate, request)
+    if schema.has_trimmed_takes:
+        samples, edges = lengthened(samples, edges, shape.length)
     is_long = np.median(np.diff(edges)) >= 2 * shape.length
     gestures = _gestures(name, samples, edges, shape.rate, request) if is_long else {}
     if to_train:

@@ -13,7 +13,8 @@ from edgetrain.data.row_file import RowFile, RowView, chunk_rows
 from edgetrain.errors import DataError, OptionError
 from edgetrain.model.schema import MAX_WIDTH, Schema, Window
 
-_USUAL_LENGTH, _LONGEST_SECONDS, _LONGEST_GESTURE = 200, 5, 512
+_USUAL_LENGTH, _LONGEST_SECONDS = 200, 5
+LONGEST_GESTURE = 512  # samples
 _SHORTEST = 8  # to which a window shrinks for the sake of a class
 _FEW_RECORDINGS = 4  # of a class; with fewer, each is cut into stretches that can be held out
 _STRETCHES = 8
@@ -34,7 +35,7 @@ def find_edges(samples: Dataset, starts: np.ndarray) -> np.ndarray:
 def are_gestures(lengths: np.ndarray) -> bool:
     """Short takes of about one length, each of which is one event."""
     short, long = np.quantile(lengths, [0.1, 0.9])
-    return bool(len(lengths) >= 8 and long <= min(_LONGEST_GESTURE, 1.25 * short))
+    return bool(len(lengths) >= 8 and long <= min(LONGEST_GESTURE, 1.25 * short))
 
 
 def classes_of(samples: Dataset, edges: np.ndarray) -> np.ndarray:

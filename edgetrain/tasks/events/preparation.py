@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,9 +55,10 @@ class Preparation:
 
 
 def prepare_for_events(
-    data: Dataset, options: SparseOptions, init: Model[SparseSpec] | None, mines: bool = True
+    data: Dataset, options: SparseOptions, init: Model[SparseSpec] | None, as_in_0_1: bool = False
 ) -> Preparation | None:
-    """None unless the data has a background class, or takes that each hold one event."""
+    """None unless the data has a background class, or takes that each hold one event. A checkpoint
+    of 0.1.0 needs the rows and features that it began with."""
     window = data.schema.window
     if not (window and data.schema.classes and data.windows and data.groups):
         if data.background:
@@ -80,7 +81,10 @@ def prepare_for_events(
     if not any(background) and data.background is None:
         _log.warning(NO_BACKGROUND)
     joiner = Joiner(data.windows.source, takes, background, window.length)
-    data, negatives = plan_negatives(data, takes, background, options) if mines else (data, None)
+    negatives = None
+    if not as_in_0_1:
+        data, negatives = plan_negatives(data, takes, background, options)
+        data = replace(data, lines_up=bool(are_single))
     # A word fills only a part of its clip, and the augmentation of sound moves it about.
     if are_single and joiner.quiet_takes and options.augment != "none" and not data.schema.is_sound:
         data = with_off_centre_windows(data, joiner, takes, background, options.seed)
