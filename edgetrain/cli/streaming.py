@@ -20,6 +20,7 @@ from edgetrain.learning.course import Epoch, Taught, practise, teach
 from edgetrain.learning.lineage import taught_from_a_file
 from edgetrain.learning.state import trainable_spec
 from edgetrain.learning.stream import score_on
+from edgetrain.learning.twin import WAITING
 from edgetrain.model.file import save_model
 from edgetrain.model.model import Model
 from edgetrain.report.footprint import where
@@ -70,7 +71,8 @@ def _teach(device: Device, model: Model, rows: Dataset, course: Course) -> Taugh
         show(f"Practising: {taught.practice.percent_done}%" if taught.practice else line)
 
     def write(taught: Taught) -> None:
-        _log.info("%s", _epoch_line(taught.epochs[-1], taught.planned_epochs))
+        if not taught.practice:  # whose result is among the fields
+            _log.info("%s", _epoch_line(taught.epochs[-1], taught.planned_epochs))
         if course.output:
             learnt = taught_from_a_file(taught.model, model)
             save_model(with_record(learnt, rows, model), course.output)
@@ -80,10 +82,15 @@ def _teach(device: Device, model: Model, rows: Dataset, course: Course) -> Taugh
         return teach(device, model, rows, epochs=epochs, seed=seed, progress=watch, passed=write)
 
 
-def _catch_up(device: Device) -> None:
-    """As a device's own loop does after an update."""
-    if device.can_practise() and (scores := practise(device)).examples:
-        _log.info("Practised on what its storage had kept: %s", scores)
+def _catch_up(device: Device) -> bool:
+    """Has it practise on kept examples that are new to its network, as a device's own loop does
+    after an update. Returns whether there were any."""
+    if not device.can_practise() or device.practise(1).status != WAITING:
+        return False
+    with status_line() as show:
+        scores = practise(device, lambda now: show(f"Practising: {now.percent_done}%"))
+    _log.info("Practised on what its storage had kept: %s", scores)
+    return True
 
 
 def _score_rows(rows: Dataset | None, device: Device, progress: Callable[[], object]) -> Result:
@@ -110,9 +117,8 @@ class Session:
             device.link.reconnect = self.reconnect if self.port else 0
             if self.board is None and device.identity.board in board_names():
                 self.board = load_board(device.identity.board)
-            if self.storage:
-                _catch_up(device)
-            elif teaching.has_learnt_since(device, self.model):
+            is_expected = _catch_up(device) or self.storage
+            if not is_expected and teaching.has_learnt_since(device, self.model):
                 _log.warning("the board has learnt since it held this model; 'push' undoes that")
             yield device
 

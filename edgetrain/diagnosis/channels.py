@@ -109,7 +109,10 @@ def stuck(data: Dataset) -> Iterator[Finding]:
     samples = data.windows.samples
     rows = sampled_rows(samples.x)[:-1]
     changing = (rows_at(samples.x, rows) != rows_at(samples.x, rows + 1)).mean(axis=0)
+    edges = data.windows.edges
     for n, first, length in _long_runs(samples, np.flatnonzero(changing > _LIVELY)):
+        if data.schema.has_trimmed_takes and edges[edges.searchsorted(first)] <= first + length:
+            continue  # the rest that a short take was given
         yield found(
             "stuck",
             samples.place(first),

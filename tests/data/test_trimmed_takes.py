@@ -63,3 +63,15 @@ def test_on_a_stream_with_tremor_each_gesture_is_reported_once():
     for sample in np.concatenate(stream):
         events += [event["label"] for event in live.push(sample)]
     assert events == [label for label in labels if label != "idle"]
+
+
+def test_the_added_rest_is_no_hung_sensor_but_a_hang_within_a_take_is():
+    def hangs(takes):
+        data = et.from_recordings(takes, labels, et.ReadOptions(window=et.Span(200)), rate=50)
+        return [each for each in et.check(data).findings if each.kind == "stuck"]
+
+    takes, labels = gestures(0, count=6)
+    takes = [take.repeat(5, axis=0) * np.linspace(1, 2, 5 * len(take))[:, None] for take in takes]
+    assert not hangs(takes)
+    max(takes, key=len)[100:200, 0] = 0.5
+    assert len(hangs(takes)) == 1

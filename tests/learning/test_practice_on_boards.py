@@ -10,6 +10,7 @@ import pytest
 import edgetrain as et
 from edgetrain.learning.course import practise
 from edgetrain.learning.practice.examples import kept_in
+from firmware_gen.emulator import emulated
 from firmware_gen.project import built
 from firmware_gen.running.devices import emulated_device
 from tests.chips import ready_board
@@ -84,3 +85,17 @@ def test_an_emulators_storage_replaces_no_other_file(cli):
     how = ("stream", "m", "rows.npz", "--storage")
     assert "m.storage" in cli.error(*how, "m", "--board", "host", code=2)
     assert "--port" in cli.error(*how, "m.storage", "--port", "loop://", code=2)
+
+
+def test_stream_has_an_updated_board_on_a_port_practise(cli, tmp_path):
+    board, storage, new = ready_board("mps2-an386"), tmp_path / "storage", mover(seed=1)
+    with et.device_for(mover("last"), board, storage=storage) as device:
+        for example in zip(*moves(6, 1, True), strict=True):
+            device.keep(*example)
+        assert practise(device).examples
+    x, labels = moves(10, 2, True)
+    et.save_model(new, "new")
+    np.savez("later.npz", X=x, y=np.take(CLASSES, labels))
+    with built(new, board) as firmware, emulated(board, firmware, storage=storage) as emulation:
+        score = cli.json("stream", "new", "later.npz", "--port", emulation.port)["test"]
+    assert score["accuracy"] > max(0.8, accuracy(new, x, labels) + 0.1)
