@@ -53,22 +53,26 @@ def overruled(rows: Dataset, unseen: Dataset, body_wins: bool) -> Run:
     return Run(100 * et.evaluate(model, unseen)["accuracy"], losses)
 
 
-def by_each_rule(rows: Dataset, unseen: Dataset) -> list[float]:
+def by_each_rule(rows: Dataset, unseen: Dataset) -> tuple[list[float], bool]:
+    """The accuracies, and whether the trials ended in a tie."""
     plain, body = (overruled(rows, unseen, verdict) for verdict in (False, True))
-    picks = (body.losses and rule(*body.losses) for rule in RULES.values())
-    return [(body if picks_body else plain).accuracy for picks_body in picks]
+    picks = [bool(body.losses and rule(*body.losses)) for rule in RULES.values()]
+    return [(body if each else plain).accuracy for each in picks], picks[1] != picks[2]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="searched for the data sets")
-    folder = parser.parse_args().folder
+    parser.add_argument("--few", action="store_true", help="train on one fold, and test on three")
+    arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    print(f"| Accuracy, % | {' | '.join(RULES)} |\n|---{'|--:' * len(RULES)}|")
-    for name, data in data_sets(folder):
-        folds = [by_each_rule(*hold_out(data, groups)) for groups in deal(data, FOLDS, seed=0)]
-        for title, scores in (*enumerate(folds, start=1), ("mean", np.mean(folds, axis=0))):
-            print(f"| {name}, {title} | {' | '.join(f'{s:.1f}' for s in scores)} |", flush=True)
+    print(f"| Accuracy, % | Ties | {' | '.join(RULES)} |\n|---|--:{'|--:' * len(RULES)}|")
+    for name, data in data_sets(arguments.folder):
+        parts = [hold_out(data, groups) for groups in deal(data, FOLDS, seed=0)]
+        parts = [(one, rest) if arguments.few else (rest, one) for rest, one in parts]
+        scores, ties = zip(*(by_each_rule(*each) for each in parts), strict=True)
+        cells = " | ".join(f"{score:.1f}" for score in np.mean(scores, axis=0))
+        print(f"| {name} | {sum(ties)} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

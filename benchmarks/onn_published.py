@@ -3,9 +3,10 @@
     python -m benchmarks.onn_published FOLDER [--tasks synthesis] [--folds 10] [--runs 10]
 
 FOLDER holds natural60.npz (`images`: 1,000 of 60x60) and transform60.npz (`inputs` and `targets`:
-40 of 60x60). Every network is trained with Adam. The operational ones keep the default rate and
-start. The CNN is tuned on the first fold's training pictures, for denoising under other noise: each
-rate from each start, and then the best of those with the limiter.
+40 of 60x60). Networks are trained with Adam. The CNN is tuned on the first fold's training
+pictures, for denoising under other noise: each rate from each start, and then the best of those
+with the limiter. The operational ones keep the default start, and the default rate or, for
+denoising, the CNN's.
 
 Each training run has a checkpoint in build/bench, so a pass that was stopped goes on where it was.
 """
@@ -116,25 +117,38 @@ def ranked(found: TrainingResult, base: OnnOptions, top: int, worst: bool) -> On
     return replace(base, sets=tuple(layer.sets for layer in spec.layers))
 
 
+def published_choice(fold: Fold, base: OnnOptions) -> Iterator[tuple[str, Fold, Model]]:
+    """The paper's best sets for denoising, and what its own training rule makes of each kind."""
+    sine_sinh = replace(base, sets=((2,), (4,), (0,)))
+    yield "published sets", fold, fold.trained(sine_sinh)
+    for name, options in (("published sets", sine_sinh), (CNN, base)):
+        by_its_rule = replace(options, optimizer="adaptive", learning_rate=None)
+        yield f"{name}, published rule", fold, fold.trained(by_its_rule)
+
+
 def networks(task: str, arguments: argparse.Namespace) -> Iterator[tuple[str, Fold, Model]]:
     base = OnnOptions(
         preset="paper", optimizer="adam", epochs=arguments.epochs, runs=arguments.runs
     )
-    library = TANH_SETS if task == "denoising" else SUM_SETS
-    how = SearchOptions(strategy=arguments.strategy, library=library)
+    is_denoising = task == "denoising"
+    how = SearchOptions(
+        strategy=arguments.strategy, library=TANH_SETS if is_denoising else SUM_SETS
+    )
+    cnn = tuned_cnn(fold_of(task, arguments.folder, 0), base, arguments.rates)
+    # A high rate learns the noise by heart, which would hide what the sets do.
+    final = replace(base, learning_rate=cnn.learning_rate) if is_denoising else base
     for n in range(arguments.folds):
         print(f"{task}, fold {n}", flush=True)
         fold = fold_of(task, arguments.folder, n)
-        if n == 0 or task != "denoising":  # as published, denoising searches once
+        if n == 0 or not is_denoising:  # as published, denoising searches once
             found = searched(fold, base, how)
-            yield ELITE, fold, found.model
-        else:
-            yield ELITE, fold, fold.trained(ranked(found, base, 1, False))
-        if n == 0:
-            cnn = tuned_cnn(fold, base, arguments.rates)
+        elite = fold.trained(ranked(found, final, 1, False)) if is_denoising else found.model
+        yield ELITE, fold, elite
         yield CNN, fold, fold.trained(cnn)
         for name, choice in CONTROLS.items() if n < arguments.control_folds else ():
-            yield name, fold, fold.trained(ranked(found, base, *choice))
+            yield name, fold, fold.trained(ranked(found, final, *choice))
+        if is_denoising and n < arguments.published_folds:
+            yield from published_choice(fold, final)
         if n < arguments.gis_folds:  # with trials as short as SPM's windows
             greedy = replace(how, strategy="gis", trial_epochs=math.ceil(base.epochs * TRIAL_SHARE))
             yield GIS, fold, searched(fold, base, greedy).model
@@ -165,6 +179,7 @@ def main() -> None:
     parser.add_argument("--folds", type=int, default=1, choices=range(1, 11))
     parser.add_argument("--control-folds", type=int, default=10, help="for the other rankings")
     parser.add_argument("--gis-folds", type=int, default=0, help="for the greedy search")
+    parser.add_argument("--published-folds", type=int, default=1, help="for its sets and rule")
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--epochs", type=int, default=240)
     parser.add_argument("--strategy", choices=("spm", "spm-published"), default="spm")

@@ -34,6 +34,7 @@ BENCHMARKS = (
     ),
     "sensors DATA",
     "body_or_features DATA",
+    "body_or_features DATA --few",
     "convolutions DATA fashion-2KiB fashion-8KiB",
     "convolutions DATA fashion-32KiB",
     "convolutions DATA fashion-uno cifar-16KiB",
@@ -79,7 +80,7 @@ BENCHMARKS = (
     "onn_denoise DATA",
     "onn_published DATA --tasks transformation",
     "onn_published DATA --tasks synthesis --folds 3 --control-folds 1 --gis-folds 1",
-    "onn_published DATA --tasks denoising --folds 3 --rates 0.0001 0.0003 0.001",
+    "onn_published DATA --tasks denoising --folds 3 --rates 0.00003 0.0001 0.0003 0.001",
     "onn_step_costs",
     "onn_speed",
 )

@@ -31,7 +31,8 @@ class WorseMergeError(ModelError):
         self.result = result
         super().__init__(
             f"the merge is worse than its base, with {figures(result.test)} for "
-            f"{figures(result.before)}; leave out the devices that score worst"
+            f"{figures(result.before)}; keep the base, or merge more devices, less those that "
+            "score worst"
         )
 
 

@@ -11,6 +11,7 @@ from edgetrain.data.neighbours import Nearness, clusters, find_links, usual_dist
 from edgetrain.data.row_file import RowFile, RowSource, holding
 from edgetrain.data.sketches import sketcher, spread_rows
 from edgetrain.data.split import classes_between
+from edgetrain.text import counted
 
 _log = logging.getLogger(__name__)
 _SAMPLED_VALUES, _MOST_COLUMNS = 1 << 18, 256
@@ -224,12 +225,12 @@ def with_copies_together(data: Dataset, test: Dataset | None = None, say: bool =
         return data
     leaked = members[is_own & np.isin(leaders, leaders[~is_own])]
     own = Copies(members[is_own], leaders[is_own])
-    copies, noun = _without_whole_classes(examples, own), "takes" if data.windows else "examples"
+    copies, noun = _without_whole_classes(examples, own), "take" if data.windows else "example"
     if count := len(copies.members) - len(np.unique(copies.leaders)):
         data = replace(data, groups=_merged(data, examples, copies))
     if 100 * count >= len(examples) and say and not test:
-        message = "%s %s are copies or near copies of others, and stay on their side of the split."
-        _log.info(message, f"{count:,}", noun)
+        message = "Copies or near copies of others stay on their side of the split: %s."
+        _log.info(message, counted(count, noun))
     if not len(leaked):
         return data
     totals = _class_sizes(examples)
@@ -237,6 +238,6 @@ def with_copies_together(data: Dataset, test: Dataset | None = None, say: bool =
     # If it is most of a class, the test is a copy of the training data, as the user may well know.
     leaked = leaked[(2 * np.bincount(labels, minlength=len(totals)) <= totals)[labels]]
     if len(leaked) and say:
-        message = "Left out %s training %s that are copies or near copies of test data, such as %s."
-        _log.info(message, f"{len(leaked):,}", noun, examples.place(int(leaked[0])))
+        message = "Left out copies or near copies of test data: %s, such as %s."
+        _log.info(message, counted(len(leaked), noun), examples.place(int(leaked[0])))
     return _without(data, examples, leaked) if len(leaked) else data

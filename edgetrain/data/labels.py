@@ -127,7 +127,8 @@ class Labels:
         if len(unknown) == len(found):
             raise DataError(
                 f"{self._where} holds labels such as {unknown[0]!r}, and none of the model's, "
-                f"such as {classes[0]!r}; name the right column with --label"
+                f"such as {classes[-1]!r}; name the folders or labels as its classes are named, "
+                "or the right column with --label"
             )
         if unknown:
             message = f"the model does not know {unknown[:5]!r}; those rows count as wrong"

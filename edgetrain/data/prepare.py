@@ -13,6 +13,7 @@ from edgetrain.data.catalogue.lists import UnrelatedListError
 from edgetrain.data.continuation import read_for
 from edgetrain.data.copies import with_copies_together
 from edgetrain.data.dataset import Dataset
+from edgetrain.data.negatives import NEGATIVE_CLASS
 from edgetrain.data.options import ReadOptions
 from edgetrain.data.seen import (
     NEW,
@@ -50,6 +51,7 @@ def _fraction(value: Any) -> float:
 
 def _counted(data: Dataset) -> str:
     pairs = list(zip(data.schema.classes, data.class_counts().tolist(), strict=True))
+    pairs = [(name, count) for name, count in pairs if count or name != NEGATIVE_CLASS]
     shown = ", ".join(f"{printable(name)} ({count:,})" for name, count in pairs[:_MOST_NAMED])
     return shown + f", and {len(pairs) - _MOST_NAMED:,} more" * (len(pairs) > _MOST_NAMED)
 

@@ -28,6 +28,7 @@ _SOUND = Medium(
 
 
 def medium_of(schema: Schema) -> Medium:
-    if schema.is_sound and schema.window:
+    """The same for a window of sound and for one sample of it."""
+    if schema.is_sound:
         return _SOUND
     return _SENSOR if schema.cut else _TABLE

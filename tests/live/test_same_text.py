@@ -1,6 +1,8 @@
 """The same text means the same to `run`, `predict` and `record`, at any rate."""
 
+import io
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -155,3 +157,18 @@ def test_run_reads_or_names_any_sound_file(cli):
     assert cli("run", "m", "a.aiff") == cli("run", "m", "a.wav") != ""
     Path("a.bin").write_bytes(b"\0\0\0\x1cftypM4A " + bytes(9000))
     assert "M4A" in cli.error("run", "m", "a.bin")
+
+
+def test_sound_down_a_pipe_gives_what_its_file_gives(cli, monkeypatch):
+    def piped(content):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+        return "run", "m", "-"
+
+    et.save_model(mel_model(1024, 256, 256, 128), "m")
+    samples = np.int16(sweep("up", np.random.default_rng(0)) * 32767)
+    for name in ("a.wav", "a.flac"):
+        soundfile.write(name, samples, 8000)
+    wanted = cli("run", "m", "a.wav")
+    assert cli(*piped(Path("a.wav").read_bytes())) == wanted != ""
+    assert cli(*piped(samples.tobytes()), "--rate", 8000) == wanted
+    assert "FLAC, which is not read from a pipe" in cli.error(*piped(Path("a.flac").read_bytes()))
