@@ -1,5 +1,6 @@
 """Each value of one feature beside each value of every other, trained and run on emulated boards.
 
+A model that learns is then taught on its board, merged, or updated with its storage kept.
 A combination either agrees with Python on its board, or is refused before training starts. A pair
 of values counts as covered only by a combination that agrees; one that is refused is tried again
 in other company, and is listed if it never works.
@@ -22,19 +23,27 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 import soundfile
+from msgspec.structs import replace
 
 import edgetrain as et
+from edgetrain.bridge.device import Device
+from edgetrain.data.dataset import Dataset
+from edgetrain.learning.course import practise
+from edgetrain.learning.practice.examples import kept_in
+from edgetrain.learning.stream import score_on
+from firmware_gen.emulator import can_keep_storage
 from firmware_gen.needs import needs
 
 FEATURES = {
-    "front": ("table", "pictures", "windows", "spectrum", "sound", "forecast"),
+    "front": ("table", "pictures", "windows", "spectrum", "gestures", "sound", "wake", "forecast"),
     "body": ("none", "conv"),
     "task": ("classify", "regress", "anomaly"),
     "precision": ("int8", "float32"),
-    "trainable": ("no", "all", "last"),
-    "origin": ("new", "continued", "imported"),
+    "trainable": ("no", "all", "last", "auto"),
+    "origin": ("new", "continued", "frozen", "imported"),
+    "then": ("nothing", "taught", "merged", "updated"),
 }
-MOST_REFUSALS, CANDIDATES = 12, 100
+MOST_REFUSALS, CANDIDATES, LESSONS = 12, 100, 16
 
 Pair = tuple[tuple[str, str], ...]  # two features, each with a value
 
@@ -46,6 +55,7 @@ class Case(NamedTuple):
     precision: str
     trainable: str
     origin: str
+    then: str
     board: str
 
     def pairs(self) -> list[Pair]:
@@ -57,7 +67,20 @@ def made_up(front: str, task: str, folder: Path) -> tuple[Path, et.ReadOptions]:
     rng, path = np.random.default_rng(0), folder / f"{front}-{task}"
     reading: dict[str, Any] = {"task": task}
     kinds = np.arange(32) % 2 * (task != "anomaly")
-    if front == "sound":
+    if front == "wake":
+        for folder_name, count, length, pitch in (("word", 16, 1200, 1), ("talk", 4, 120_000, 0)):
+            (path / folder_name).mkdir(parents=True)
+            tone = 0.3 * np.sin(np.arange(length) * pitch) * np.hanning(length)
+            for n in range(count):
+                heard = tone + rng.normal(0, 0.02, length)
+                soundfile.write(path / folder_name / f"{n}.wav", heard, 4000)
+        path, reading["negatives"] = path / "word", path / "talk"
+    elif front == "gestures":  # trimmed, and with a background
+        for n, kind in enumerate(np.arange(36) % 3 * (task != "anomaly")):
+            (own := path / ("idle", "1", "2")[kind]).mkdir(parents=True, exist_ok=True)
+            moved = np.sin(np.linspace(0, kind * np.pi, rng.integers(16, 40)))[:, None]
+            np.savetxt(own / f"{n}.csv", moved + rng.normal(0, 0.05, (len(moved), 2)), "%g", ",")
+    elif front == "sound":
         for n, kind in enumerate(kinds):
             (path / str(kind)).mkdir(parents=True, exist_ok=True)
             tone = 0.3 * np.sin(np.arange(1200) * (0.5 + kind)) + rng.normal(0, 0.02, 1200)
@@ -87,7 +110,7 @@ def earlier_model(front: str, body: str, task: str, origin: str, folder: Path) -
     data = et.read_data(*made_up(front, task, folder)).train
     limits = et.Limits(flash=3000 if body == "conv" else 1000)
     model = et.train(data, options_for(front, body, precision="float32"), limits).model
-    if origin == "continued":
+    if origin != "imported":
         return model
     et.export_onnx(model, path := folder / "m.onnx")
     if front in ("table", "pictures") and task != "anomaly":  # as another tool would write it
@@ -96,31 +119,76 @@ def earlier_model(front: str, body: str, task: str, origin: str, folder: Path) -
     return et.import_onnx(path, task="classify" if task == "classify" else None)
 
 
-def train(case: Case, folder: Path, oversight: et.Oversight) -> et.Model:
+def train(
+    case: Case, folder: Path, oversight: et.Oversight | None = None, seed: int = 0
+) -> et.Model:
     path, reading = made_up(case.front, case.task, folder)
     init, options = None, options_for(case.front, case.body, precision=case.precision)
     if case.origin != "new":
         init = earlier_model(case.front, case.body, case.task, case.origin, folder)
         reading = dataclasses.replace(reading, window=None, hop=None, ahead=None)
-        options = et.SparseOptions(precision=options.precision, epochs=1)
+        options = et.SparseOptions(
+            precision=options.precision, epochs=1, freeze=case.origin == "frozen"
+        )
     data = et.prepare(path, reading, test_fraction=0, init=init).train
     learning = None if case.trainable == "no" else et.LearningOptions(case.trainable)  # type: ignore[arg-type]
-    board = et.load_board(case.board)
+    board, options = et.load_board(case.board), replace(options, seed=seed)
     return et.train(
         data, options, board=board, learning=learning, init=init, oversight=oversight
     ).model
 
 
+def through_a_file(model: et.Model, folder: Path) -> et.Model:
+    et.save_model(model, folder / "model")
+    return et.load_model(folder / "model")
+
+
+def require_same_score(device: Device, model: et.Model, rows: Dataset) -> None:
+    on_board, here = score_on(device, rows), et.evaluate(model, rows)
+    key = next(key for key in ("confusion", "rmse", "false_alarms") if key in here)
+    np.testing.assert_allclose(on_board[key], here[key], rtol=1e-3)
+
+
+def live(case: Case, model: et.Model, rows: Dataset, folder: Path) -> None:
+    """Its life with an owner. Raises an error wherever the board and Python part."""
+    board, storage = et.load_board(case.board), folder / "storage"
+    storage.unlink(missing_ok=True)
+    is_updated = case.then == "updated"
+    with et.device_for(model, board, storage=storage if is_updated else None) as device:
+        learnt = through_a_file(et.teach(device, model, rows, epochs=1).model, folder)
+        if case.then == "merged" and et.chip_state(learnt) != et.chip_state(model):
+            learnt = through_a_file(et.merge(model, [learnt]).model, folder)
+            et.push(device, learnt)
+        require_same_score(device, learnt, rows)
+        kept = kept_in(device.read_examples()) if is_updated and device.can_practise() else None
+    if is_updated:
+        new = train(case, folder, seed=1)
+        twin = et.Twin(new, kept)
+        with et.device_for(new, board, storage=storage) as device:
+            if kept and device.can_practise():
+                practise(device)
+                twin.practise()
+            require_same_score(device, twin.model() if kept else et.pull(device, new), rows)
+
+
 def outcome(case: Case, folder: Path) -> str:
-    steps = list[object]()
+    steps, board = list[object](), et.load_board(case.board)
+    if case.then != "nothing" and case.trainable == "no":
+        return "refused: it does not learn"
+    if case.then == "updated" and not can_keep_storage(board):
+        return "refused: its emulator cannot keep a storage"
     try:
         model = train(case, folder, et.Oversight(lambda *step: steps.append(step)))
     except et.EdgetrainError as error:
         return f"FAILED after training: {error}" if steps else f"refused: {error}"
-    et.save_model(model, folder / "model")
-    model, path = et.load_model(folder / "model"), made_up(case.front, case.task, folder)[0]
-    rows = et.read_data(path, schema=model.spec.schema, targets=False).train
-    et.verify(model, [rows.read(0, 2)[0]], et.load_board(case.board)).require_agreement()
+    model, path = through_a_file(model, folder), made_up(case.front, case.task, folder)[0]
+    if case.then == "nothing":
+        rows = et.read_data(path, schema=model.spec.schema, targets=False).train
+        et.verify(model, [rows.read(0, 2)[0]], board).require_agreement()
+    else:
+        rows = et.read_data(path, schema=model.spec.schema).train
+        step = -(-len(rows) // LESSONS) | 1  # odd, so that it meets each class
+        live(case, model, rows.partition(lambda a, b: np.arange(a, b) % step == 0)[1], folder)
     return "agrees"
 
 

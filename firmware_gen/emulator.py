@@ -120,11 +120,18 @@ def with_working_storage(board: Board) -> Board:
     return msgspec.structs.replace(board, emulator=own) if own else board
 
 
+def can_keep_storage(board: Board) -> bool:
+    """Whether its emulator can take a storage's contents from a file, and give them back."""
+    emulator = with_working_storage(board).emulator
+    is_mapped = board.storage and board.storage.address and isinstance(emulator, Qemu | Renode)
+    return bool(is_mapped or (board.storage and isinstance(emulator, Native)))
+
+
 def _put_in(board: Board, kept: Path, scratch: Path) -> int:
     """Gives the emulator the storage's contents, and returns their address, or 0 for a file."""
     storage, content = board.storage, kept.read_bytes() if kept.exists() else b""
-    is_mapped = storage and storage.address and isinstance(board.emulator, Qemu | Renode)
-    if not storage or not (is_mapped or isinstance(board.emulator, Native)):
+    is_mapped = not isinstance(board.emulator, Native)
+    if not storage or not can_keep_storage(board):
         raise OptionError(f"the emulator of {board.name} cannot keep a storage; try mps2-an386")
     if len(content) > storage.size:
         raise EdgetrainError(f"{kept} is too large to be a storage of {board.name}; name another")

@@ -1,6 +1,7 @@
 """The public calls that make a model, for a board or not, or check its data first."""
 
 import dataclasses
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,7 @@ from firmware_gen.writing import onn, sparse
 
 
 _SPARE_STACK = 128  # of what normal states are allowed, which their sketch never reaches
+_log = logging.getLogger(__name__)
 _RULES = {"limits": options_of(Limits), "board": a_board, "oversight": options_of(Oversight)}
 
 
@@ -147,6 +149,8 @@ def train(
     if init:
         require_sparse(init)
         require_same_inputs(init.spec.schema, data.schema)
+        if init.spec.learning and not (learning or init.spec.states):
+            _log.warning("the --init model learns on a chip; add --trainable for the new one to")
     if options.false_alarms_per_hour and data.schema.task == "anomaly":
         options = as_share_of_windows(options, data.schema)
     if wants_states(data, options, learning, init):

@@ -156,7 +156,7 @@ class Mel(Frames, frozen=True, kw_only=True, tag="mel"):
         return {0: None}
 
     def probes(self, arrays: Arrays) -> np.ndarray:
-        return np.random.default_rng(0).normal(0, 3000, (1, self.length)).round().astype(np.float32)
+        return np.random.default_rng(0).normal(0, 3000, (2, self.length)).round().astype(np.float32)
 
     def describe(self) -> str:
         return f"{self.shape[0]} frames of {self.bands} mel bands"

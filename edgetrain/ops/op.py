@@ -300,7 +300,7 @@ class Front(Op, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def probes(self, arrays: Arrays) -> np.ndarray:
-        """A few made-up inputs that span its range, to measure stack and speed with."""
+        """Two or more made-up inputs that span its range, to measure stack and speed with."""
         raise NotImplementedError
 
 

@@ -15,6 +15,7 @@ from firmware_gen.project import built
 from firmware_gen.running.devices import emulated_device
 from tests.chips import ready_board
 from tests.practising import CLASSES, accuracy, mover, moves, taught
+from tests.sounds import mel_model
 
 
 def through_cuts(model, board, storage, work, rng):
@@ -63,6 +64,13 @@ def test_the_footprint_of_a_practice_is_what_the_build_measures(name, cli):
     assert measured["model_ram_bytes"] == found["ram_bytes"] > practice["ram_bytes"] > 1000
     assert all(measured[each] <= size for each, size in found["predicted"].items())
     assert practice["longest_slice_milliseconds"] < practice["milliseconds"] / 100
+
+
+def test_a_practice_on_sound_is_timed_too(cli):
+    ready_board("mps2-an386")
+    learning = et.LearningOptions("last", "fixed")
+    et.save_model(et.make_trainable(mel_model(1024, 256, 256, 128), learning), "m")
+    assert cli.json("footprint", "m", "--board", "mps2-an386")["practice"]["milliseconds"] > 0
 
 
 def test_stream_says_what_the_lessons_gained_and_writes_the_model_even_if_turned_down(cli):

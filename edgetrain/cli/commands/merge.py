@@ -88,4 +88,6 @@ def command(
     if report:
         write_file(report, merge_page(output.name, result))
     _show(result, output, as_json)
+    if not test:
+        _log.info("A merge of few devices can be worse than its base; --test DATA checks that.")
     next_step.suggest("send it to a board", "push", next_step.named(output), "--port", "PORT")

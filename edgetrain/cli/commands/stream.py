@@ -95,4 +95,8 @@ def command(
         print_json(facts)
     else:
         print_fields(fields)
-    next_step.suggest_export(course.output or model_path, session.board)
+    if learn and port and not course.output:
+        pulling = "pull", next_step.named(model_path), "--port", port, "-o", "learnt.safetensors"
+        next_step.suggest("fetch what it has learnt", *pulling)
+    else:
+        next_step.suggest_export(course.output or model_path, session.board)

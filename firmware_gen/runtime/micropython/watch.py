@@ -3,7 +3,8 @@ def _watch_codes(state: ptr16, settings: ptr16, codes: ptr16, first: int, end: i
     """`state` has the samples that events must still wait, and then for each channel its last
     code, how often that came, and whether it came by a jump. `settings` ends with a 1 for each
     channel that is watched."""
-    extreme, jump, length, channels = settings[0], settings[1], settings[4], settings[5]
+    extreme, jump = settings[0], settings[1]  # viper loses the types of more than three at once
+    length, channels = settings[4], settings[5]
     at = first
     while at < end:
         frozen, longest, has_jumped = 32767, 0, 0
