@@ -31,7 +31,7 @@ from edgetrain.data.dataset import Dataset
 from edgetrain.learning.course import practise
 from edgetrain.learning.practice.examples import kept_in
 from edgetrain.learning.stream import score_on
-from firmware_gen.emulator import can_keep_storage
+from firmware_gen.emulator import can_keep_storage, with_working_storage
 from firmware_gen.needs import needs
 
 FEATURES = {
@@ -43,7 +43,7 @@ FEATURES = {
     "origin": ("new", "continued", "frozen", "imported"),
     "then": ("nothing", "taught", "merged", "updated"),
 }
-MOST_REFUSALS, CANDIDATES, LESSONS = 12, 100, 16
+MOST_REFUSALS, CANDIDATES, LESSONS = 12, 200, 8
 
 Pair = tuple[tuple[str, str], ...]  # two features, each with a value
 
@@ -171,12 +171,30 @@ def live(case: Case, model: et.Model, rows: Dataset, folder: Path) -> None:
             require_same_score(device, twin.model() if kept else et.pull(device, new), rows)
 
 
+@cache
+def has_storage(name: str) -> bool:
+    board = with_working_storage(et.load_board(name))
+    return can_keep_storage(board) and not any(needs(board).values())
+
+
+def why_not(case: Case) -> str | None:
+    """What is plain without a trial. Such cases would use up the tries of their sound pairs."""
+    reasons = {
+        "it does not learn": case.then != "nothing" and case.trainable == "no",
+        "its emulator keeps no storage": case.then == "updated" and not has_storage(case.board),
+        "it has no body to freeze": case.origin == "frozen" and case.body == "none",
+        "convolutions need maps and labels": case.body == "conv"
+        and (case.front in ("table", "spectrum", "forecast") or case.task == "anomaly"),
+        "events are classes": case.front in ("gestures", "wake") and case.task != "classify",
+        "a forecast is a quantity": case.front == "forecast" and case.task != "regress",
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
 def outcome(case: Case, folder: Path) -> str:
     steps, board = list[object](), et.load_board(case.board)
-    if case.then != "nothing" and case.trainable == "no":
-        return "refused: it does not learn"
-    if case.then == "updated" and not can_keep_storage(board):
-        return "refused: its emulator cannot keep a storage"
+    if reason := why_not(case):
+        return f"refused: {reason}"
     try:
         model = train(case, folder, et.Oversight(lambda *step: steps.append(step)))
     except et.EdgetrainError as error:
@@ -198,8 +216,9 @@ def next_case(values: dict[str, Any], refusals: dict[Pair, int], rng: random.Ran
     if not pair or refusals[pair] >= MOST_REFUSALS:
         return None
     drawn = ({name: rng.choice(each) for name, each in values.items()} for _ in range(CANDIDATES))
+    cases = [Case(**each | dict(pair)) for each in drawn]
     return max(
-        (Case(**each | dict(pair)) for each in drawn),
+        [case for case in cases if not why_not(case)] or cases,
         key=lambda case: sum(1 - refusals[each] for each in case.pairs() if each in refusals),
     )
 

@@ -3,11 +3,13 @@ def _watch_codes(state: ptr16, settings: ptr16, codes: ptr16, first: int, end: i
     """`state` has the samples that events must still wait, and then for each channel its last
     code, how often that came, and whether it came by a jump. `settings` ends with a 1 for each
     channel that is watched."""
-    extreme, jump = settings[0], settings[1]  # viper loses the types of more than three at once
+    # Viper loses the types of a tuple of constants, or of four values.
+    extreme, jump = settings[0], settings[1]
     length, channels = settings[4], settings[5]
     at = first
     while at < end:
-        frozen, longest, has_jumped = 32767, 0, 0
+        frozen = 32767
+        longest = has_jumped = 0
         for n in range(channels):
             own, raised = 1 + 3 * n, codes[at + n] + 32768 & 0xFFFF
             step, run = raised - state[own], state[own + 1]
