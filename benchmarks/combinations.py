@@ -102,7 +102,8 @@ def made_up(front: str, task: str, folder: Path) -> tuple[Path, et.ReadOptions]:
 
 def options_for(front: str, body: str, **more: Any) -> et.SparseOptions:
     features = ("spectrum",) if front == "spectrum" else None
-    return et.SparseOptions(method="set", body=body, features=features, epochs=1, **more)  # type: ignore[arg-type]
+    more["epochs"] = 4 if front == "wake" else 1  # which is refused unless it has learnt something
+    return et.SparseOptions(method="set", body=body, features=features, **more)  # type: ignore[arg-type]
 
 
 @cache
@@ -113,9 +114,10 @@ def earlier_model(front: str, body: str, task: str, origin: str, folder: Path) -
     if origin != "imported":
         return model
     et.export_onnx(model, path := folder / "m.onnx")
-    if front in ("table", "pictures") and task != "anomaly":  # as another tool would write it
-        (file := onnx.load(path)).ClearField("metadata_props")
-        onnx.save(file, path)
+    if front not in ("table", "pictures") or task == "anomaly":
+        return et.import_onnx(path)
+    (file := onnx.load(path)).ClearField("metadata_props")  # as another tool would write it
+    onnx.save(file, path)
     return et.import_onnx(path, task="classify" if task == "classify" else None)
 
 
@@ -128,7 +130,7 @@ def train(
         init = earlier_model(case.front, case.body, case.task, case.origin, folder)
         reading = dataclasses.replace(reading, window=None, hop=None, ahead=None)
         options = et.SparseOptions(
-            precision=options.precision, epochs=1, freeze=case.origin == "frozen"
+            precision=options.precision, epochs=options.epochs, freeze=case.origin == "frozen"
         )
     data = et.prepare(path, reading, test_fraction=0, init=init).train
     learning = None if case.trainable == "no" else et.LearningOptions(case.trainable)  # type: ignore[arg-type]
@@ -210,12 +212,11 @@ def outcome(case: Case, folder: Path) -> str:
     return "agrees"
 
 
-def next_case(values: dict[str, Any], refusals: dict[Pair, int], rng: random.Random) -> Case | None:
-    """Around the open pair that was least refused: many new pairs, and few doubtful ones."""
-    pair = min(refusals, key=refusals.__getitem__, default=None)
-    if not pair or refusals[pair] >= MOST_REFUSALS:
-        return None
-    drawn = ({name: rng.choice(each) for name, each in values.items()} for _ in range(CANDIDATES))
+def next_case(values: dict[str, Any], pair: Pair, refusals: dict[Pair, int]) -> Case:
+    """Around this pair: many new pairs, and few doubtful ones."""
+    drawn = (
+        {name: random.choice(each) for name, each in values.items()} for _ in range(CANDIDATES)
+    )
     cases = [Case(**each | dict(pair)) for each in drawn]
     return max(
         [case for case in cases if not why_not(case)] or cases,
@@ -225,13 +226,15 @@ def next_case(values: dict[str, Any], refusals: dict[Pair, int], rng: random.Ran
 
 def main(boards: list[str], folder: Path) -> bool:
     logging.disable(logging.WARNING)
-    values, rng = FEATURES | {"board": boards}, random.Random(0)
+    random.seed(0)
+    values = FEATURES | {"board": boards}
     named = ([(name, value) for value in each] for name, each in values.items())
     refusals: dict[Pair, int] = {
         pair: 0 for two in combinations(named, 2) for pair in product(*two)
     }
     count, results, reasons = len(refusals), dict[Case, str](), dict[Pair, Counter[str]]()
-    while case := next_case(values, refusals, rng):
+    while refusals and refusals[wanted := min(refusals, key=refusals.__getitem__)] < MOST_REFUSALS:
+        case = next_case(values, wanted, refusals)
         if case not in results:
             try:
                 results[case] = outcome(case, folder).replace(str(folder), ".")
@@ -239,7 +242,8 @@ def main(boards: list[str], folder: Path) -> bool:
                 results[case] = f"FAILED: {traceback.format_exc(-2)}"
             if results[case].startswith("FAILED"):
                 print(*case, results[case], flush=True)
-        for pair in (each for each in case.pairs() if each in refusals):
+        judged = [wanted] if why_not(case) else case.pairs()  # its other pairs are not to blame
+        for pair in (each for each in judged if each in refusals):
             reasons.setdefault(pair, Counter())[results[case]] += 1
             refusals[pair] += 1
             if results[case] == "agrees":

@@ -200,12 +200,13 @@ def _in_shape(
     options: LearningOptions,
     limits: Limits,
     data: Dataset | None,
+    site: Site,
 ) -> Model[SparseSpec]:
     if data and spec.learning and spec.learning.by_means:
         return Model(spec, _by_means(model, spec, data), model.origin)
     # Rows that no lesson can join are of no use empty.
     if options.replay is None and (data or not (spec.learning and spec.learning.body)):
-        spec = shape.with_replay_that_fits(spec, limits)
+        spec = shape.with_replay_that_fits(spec, limits, site)
     spec = shape.with_rates(spec, options, model.origin)
     if spec.head_node.op.copies_inputs and (share := model.origin.get("false_alarms")):
         spec = replace(spec, false_alarms=share)
@@ -238,13 +239,14 @@ def made_trainable(
         """For `auto`, the replay rows come before all the weights' learning."""
         needs_rows = is_auto and not way.is_modest and options.replay is None
         spec = shape.with_replay_share(specs[way], limits) if needs_rows else specs[way]
-        return limits.allow(shape.chip_usage(spec))
+        is_stored = not needs_rows or shape.leaves_room_for_lessons(spec, site)
+        return is_stored and limits.allow(shape.chip_usage(spec))
 
     best, *others = list(filter(fits, ways)) or ways[-1:]
-    chosen = _in_shape(model, specs[best], options, limits, data)
+    chosen = _in_shape(model, specs[best], options, limits, data, site)
     fallback = next((way for way in others if way.is_modest and way.practises), None)
     if is_auto and data and best.practises and not best.is_modest and fallback:
-        modest = _in_shape(model, specs[fallback], options, limits, data)
+        modest = _in_shape(model, specs[fallback], options, limits, data, site)
         gain = score_after_a_change(chosen, data) - score_after_a_change(modest, data)
         chosen = chosen if gain > _WORTH_MORE else modest
     if options.replay is None and data and _lacks_replay(chosen.spec):

@@ -10,7 +10,9 @@ from edgetrain.errors import OptionError
 from edgetrain.learning.options import LearningOptions, Site
 from edgetrain.learning.plan import learning_chip_plan, practice_memory
 from edgetrain.learning.practice.body import could_learn
+from edgetrain.learning.practice.examples import seats_in
 from edgetrain.learning.practice.form import has_form
+from edgetrain.learning.practice.session import USUAL_LESSONS
 from edgetrain.memory.limits import Limits, Usage, largest
 from edgetrain.model.heads import HEADS, USUAL_HEADS
 from edgetrain.model.learning_spec import MOST_MEAN_INPUTS, MOST_SEATS, RATE_ONE, Learning
@@ -22,7 +24,8 @@ from edgetrain.ops.weights import Layer
 _REPLAY_SHARE = 4  # unless asked for, the replay rows take at most this part of the RAM
 _ANCHORS = 4  # replay rows that a network whose body learns leaves room for
 _PRACTICE_SHARE = 0.6  # of the RAM: the most that a practice may take, whatever the network's size
-_USUAL_LESSONS, _LEAST_SEATS, _LEAST_LESSONS = 16, 96, 3
+_KEPT_LESSONS, _LEAST_LESSONS = 16, 3  # of a class
+_LEAST_SEATS = 96
 _USUAL_ROWS, _PASSES, _MOST_FALLING_STEPS = 1000, 15, 200_000
 # The highest rate, and the most that it may be times a neuron's fan-in. Chosen on validation rows.
 _RATE_LIMITS = {"untrained": (0.03, 0.8), "all": (0.006, 0.25), "last": (0.02, 0.64)}
@@ -90,7 +93,7 @@ def _arithmetic(
 
 
 def _seats(classes: int, options: LearningOptions) -> int:
-    usual = max(_LEAST_SEATS, _USUAL_LESSONS * classes)
+    usual = max(_LEAST_SEATS, _KEPT_LESSONS * classes)
     return min(options.lessons * classes if options.lessons else usual, MOST_SEATS)
 
 
@@ -161,9 +164,23 @@ def _is_worth_practising(
     assert memory
     if ram is not None and memory.least_bytes > _PRACTICE_SHARE * ram:
         return False
-    if site.storage:
-        return memory.seats_in(*site.storage) >= _LEAST_LESSONS * spec.schema.outputs
-    return site.has_fpu is None or options.trainable == "auto" or bool(spec.body)
+    is_wanted = site.has_fpu is None or options.trainable == "auto" or bool(spec.body)
+    return bool(site.storage) or is_wanted
+
+
+def _fits_storage(spec: SparseSpec, site: Site) -> bool:
+    """A practice needs room there for its states, and for some examples of each class."""
+    memory, least = practice_memory(spec), _LEAST_LESSONS * spec.schema.outputs
+    return not (memory and site.storage) or memory.seats_in(*site.storage) >= least
+
+
+def leaves_room_for_lessons(spec: SparseSpec, site: Site) -> bool:
+    """In the storage: for as many as owners are told to give, or half of what it could hold."""
+    if not (site.storage and (memory := practice_memory(spec))):
+        return True
+    most = seats_in(*site.storage, memory.form, state_bytes=0)
+    wanted = min(USUAL_LESSONS * spec.schema.outputs, most // 2, memory.rule.learning.seats)
+    return _fits_storage(spec, site) and memory.seats_in(*site.storage) >= wanted
 
 
 def ways(spec: SparseSpec, options: LearningOptions, site: Site, ram: int | None) -> list[Way]:
@@ -196,7 +213,10 @@ def ways(spec: SparseSpec, options: LearningOptions, site: Site, ram: int | None
     if options.lessons:
         return practising
     least = learning_shape(spec, options, Way("last", True), site)
-    return practising + plain if _is_worth_practising(least, options, site, ram) else plain
+    if not _is_worth_practising(least, options, site, ram):
+        return plain
+    shapes = {way: learning_shape(spec, options, way, site) for way in practising}
+    return [way for way in practising if _fits_storage(shapes[way], site)] + plain
 
 
 def chip_usage(spec: SparseSpec) -> Usage:
@@ -219,9 +239,13 @@ def with_replay_share(spec: SparseSpec, limits: Limits) -> SparseSpec:
     return _with(spec, replay_rows=min(rows, most))
 
 
-def with_replay_that_fits(spec: SparseSpec, limits: Limits) -> SparseSpec:
+def with_replay_that_fits(spec: SparseSpec, limits: Limits, site: Site) -> SparseSpec:
     def fits(rows: int) -> bool:
-        return limits.allow(chip_usage(_with(spec, replay_rows=rows)))
+        larger = _with(spec, replay_rows=rows)
+        is_stored = (
+            leaves_room_for_lessons if leaves_room_for_lessons(spec, site) else _fits_storage
+        )
+        return limits.allow(chip_usage(larger)) and is_stored(larger, site)
 
     return _with(spec, replay_rows=largest(1, _usual_replay_rows(spec), fits))
 

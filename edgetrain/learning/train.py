@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from edgetrain.data.dataset import Dataset
+from edgetrain.errors import LimitError
 from edgetrain.learning import shape
 from edgetrain.learning.convert import made_trainable
 from edgetrain.learning.options import LearningOptions, Site
@@ -67,7 +68,11 @@ def plan_learning(
         exact = shape.learning_shape(
             spec, asked, ways[min(number, len(ways) - 1)], site, not is_untrained
         )
-        return shape.with_replay_share(exact, room) if is_roomy and asked.replay is None else exact
+        sized = shape.with_replay_share(exact, room) if is_roomy and asked.replay is None else exact
+        has_lost_practice = number == 0 and may_practise and site.storage and not ways[0].practises
+        if has_lost_practice or (is_roomy and not shape.leaves_room_for_lessons(sized, site)):
+            raise LimitError("its practice does not fit the storage")  # a smaller network's may
+        return sized
 
     def finish(model: Model[SparseSpec], limits: Limits) -> Model[SparseSpec]:
         return made_trainable(model, asked, limits, None if is_untrained else data, site, room.ram)

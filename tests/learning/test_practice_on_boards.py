@@ -11,11 +11,13 @@ import edgetrain as et
 from edgetrain.learning.course import practise
 from edgetrain.learning.practice.examples import kept_in
 from firmware_gen.emulator import emulated
+from firmware_gen.fit import practice_on
 from firmware_gen.project import built
 from firmware_gen.running.devices import emulated_device
 from tests.chips import ready_board
 from tests.practising import CLASSES, accuracy, mover, moves, taught
 from tests.sounds import mel_model
+from tests.sparse_setup import blobs
 
 
 def through_cuts(model, board, storage, work, rng):
@@ -107,3 +109,12 @@ def test_stream_has_an_updated_board_on_a_port_practise(cli, tmp_path):
     with built(new, board) as firmware, emulated(board, firmware, storage=storage) as emulation:
         score = cli.json("stream", "new", "later.npz", "--port", emulation.port)["test"]
     assert score["accuracy"] > max(0.8, accuracy(new, x, labels) + 0.1)
+
+
+@pytest.mark.parametrize("trainable", ["auto", "last", "all"])
+def test_a_network_is_sized_so_that_its_practice_fits_the_storage(trainable):
+    """The Nucleo's RAM holds a larger state than its two sectors can keep three times."""
+    board, data = et.load_board("nucleo-f411re"), et.from_arrays(*blobs(300, 3, 8))
+    options, learning = et.SparseOptions(method="set", epochs=1), et.LearningOptions(trainable)
+    model = et.train(data, options, board=board, learning=learning).model
+    assert practice_on(model, board).examples >= 10 * 8 and model.spec.learning.replay_rows
