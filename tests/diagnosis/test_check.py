@@ -76,7 +76,7 @@ def test_rows_that_meet_by_chance_are_no_duplicates(cli):
 def test_train_keeps_repeated_rows_together_and_warns_of_a_test_that_repeats_them(cli, how):
     x, y = blobs(40)
     cli("train", table(np.tile(x, (4, 1)), np.tile(y, 4)), *QUICK, *how)
-    assert "120 examples are copies" in cli.stderr and "repeat training" not in cli.stderr
+    assert "split: 120 examples" in cli.stderr and "repeat training" not in cli.stderr
     cli("train", "t.csv", "--test", "t.csv", *QUICK)
     assert "of the test rows repeat training rows" in cli.stderr
 
