@@ -126,6 +126,14 @@ def published_choice(fold: Fold, base: OnnOptions) -> Iterator[tuple[str, Fold, 
         yield f"{name}, published rule", fold, fold.trained(by_its_rule)
 
 
+def layer_by_layer(fold: Fold, elite: OnnOptions) -> Iterator[tuple[str, Fold, Model]]:
+    """Which layer's sets make the difference: the other is plain."""
+    assert elite.sets
+    first, second, output = elite.sets
+    for n, sets in enumerate(((first, (0,), output), ((0,), second, output)), start=1):
+        yield f"elite S=3, only in layer {n}", fold, fold.trained(replace(elite, sets=sets))
+
+
 def networks(task: str, arguments: argparse.Namespace) -> Iterator[tuple[str, Fold, Model]]:
     base = OnnOptions(
         preset="paper", optimizer="adam", epochs=arguments.epochs, runs=arguments.runs
@@ -147,8 +155,9 @@ def networks(task: str, arguments: argparse.Namespace) -> Iterator[tuple[str, Fo
         yield CNN, fold, fold.trained(cnn)
         for name, choice in CONTROLS.items() if n < arguments.control_folds else ():
             yield name, fold, fold.trained(ranked(found, final, *choice))
-        if is_denoising and n < arguments.published_folds:
+        if is_denoising and n < arguments.explained_folds:
             yield from published_choice(fold, final)
+            yield from layer_by_layer(fold, ranked(found, final, 3, False))
         if n < arguments.gis_folds:  # with trials as short as SPM's windows
             greedy = replace(how, strategy="gis", trial_epochs=math.ceil(base.epochs * TRIAL_SHARE))
             yield GIS, fold, searched(fold, base, greedy).model
@@ -179,7 +188,7 @@ def main() -> None:
     parser.add_argument("--folds", type=int, default=1, choices=range(1, 11))
     parser.add_argument("--control-folds", type=int, default=10, help="for the other rankings")
     parser.add_argument("--gis-folds", type=int, default=0, help="for the greedy search")
-    parser.add_argument("--published-folds", type=int, default=1, help="for its sets and rule")
+    parser.add_argument("--explained-folds", type=int, default=1, help="for the reasons")
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--epochs", type=int, default=240)
     parser.add_argument("--strategy", choices=("spm", "spm-published"), default="spm")

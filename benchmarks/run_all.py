@@ -68,7 +68,6 @@ BENCHMARKS = (
     "wake_word DATA --clips 20",
     "vibration DATA",
     "wrong_labels DATA",
-    "wrong_labels DATA --seed 1",
     "chip_kernels",
     "serial_bridge",
     "fuzz_frames",
