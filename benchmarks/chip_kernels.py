@@ -114,7 +114,7 @@ def emx_onnx_cgen(model: Model, folder: Path) -> str:
 
 def run(model: Model, board: Board, peer: Peer | None = None) -> tuple[int, int, int]:
     """The network's cost, that of converting inputs and outputs, and the firmware's flash."""
-    if model.spec.precision == "float32":  # fused multiply-adds, which GCC allows by default
+    if model.spec.precision == "float32":  # the peers get the fused multiply-adds of GCC's default
         board = with_flags(board, *board.build.flags, "-ffp-contract=fast")
     with built(model, board) as folder:
         if peer:

@@ -102,7 +102,8 @@ def made_up(front: str, task: str, folder: Path) -> tuple[Path, et.ReadOptions]:
 
 def options_for(front: str, body: str, **more: Any) -> et.SparseOptions:
     features = ("spectrum",) if front == "spectrum" else None
-    more["epochs"] = 4 if front == "wake" else 1  # which is refused unless it has learnt something
+    # A wake word is refused unless it has learnt enough for its rate of false alarms.
+    more |= {"epochs": 4, "false_alarms_per_hour": 3600} if front == "wake" else {"epochs": 1}
     return et.SparseOptions(method="set", body=body, features=features, **more)  # type: ignore[arg-type]
 
 
@@ -129,8 +130,8 @@ def train(
     if case.origin != "new":
         init = earlier_model(case.front, case.body, case.task, case.origin, folder)
         reading = dataclasses.replace(reading, window=None, hop=None, ahead=None)
-        options = et.SparseOptions(
-            precision=options.precision, epochs=options.epochs, freeze=case.origin == "frozen"
+        options = replace(
+            options, method="auto", body="auto", features=None, freeze=case.origin == "frozen"
         )
     data = et.prepare(path, reading, test_fraction=0, init=init).train
     learning = None if case.trainable == "no" else et.LearningOptions(case.trainable)  # type: ignore[arg-type]

@@ -65,7 +65,7 @@ def learning(folder: Path) -> None:
         weights = run("train", "digits", *blank, "-o", model)["weights"]
         result = run("stream", model, "digits", "--board", board, "--learn")
         ram = run("footprint", model, "--board", board)["measured"]["ram_bytes"]
-        unit = "cycles" if "cycles" in result else "instructions"
+        unit = "cycles" if "learning_cycles" in result else "instructions"
         print(
             f"{board} {options}: {result['test']['accuracy']:.2%} on "
             f"{result['test']['samples']} held-out rows after {len(result['epochs'])} epochs; "
