@@ -150,7 +150,7 @@ def train(
         require_sparse(init)
         require_same_inputs(init.spec.schema, data.schema)
         if init.spec.learning and not (learning or init.spec.states):
-            _log.warning("the --init model learns on a chip; add --trainable for the new one to")
+            _log.warning("unlike the --init model, this one will not learn; add --trainable")
     if options.false_alarms_per_hour and data.schema.task == "anomaly":
         options = as_share_of_windows(options, data.schema)
     if wants_states(data, options, learning, init):
