@@ -180,7 +180,7 @@ def leaves_room_for_lessons(spec: SparseSpec, site: Site) -> bool:
         return True
     most = seats_in(*site.storage, memory.form, state_bytes=0)
     wanted = min(USUAL_LESSONS * spec.schema.outputs, most // 2, memory.rule.learning.seats)
-    return _fits_storage(spec, site) and memory.seats_in(*site.storage) >= wanted
+    return memory.seats_in(*site.storage) >= max(wanted, _LEAST_LESSONS * spec.schema.outputs)
 
 
 def ways(spec: SparseSpec, options: LearningOptions, site: Site, ram: int | None) -> list[Way]:
@@ -240,11 +240,11 @@ def with_replay_share(spec: SparseSpec, limits: Limits) -> SparseSpec:
 
 
 def with_replay_that_fits(spec: SparseSpec, limits: Limits, site: Site) -> SparseSpec:
+    """The rows leave the storage's lessons their room, or the least if they never had more."""
+    is_stored = leaves_room_for_lessons if leaves_room_for_lessons(spec, site) else _fits_storage
+
     def fits(rows: int) -> bool:
         larger = _with(spec, replay_rows=rows)
-        is_stored = (
-            leaves_room_for_lessons if leaves_room_for_lessons(spec, site) else _fits_storage
-        )
         return limits.allow(chip_usage(larger)) and is_stored(larger, site)
 
     return _with(spec, replay_rows=largest(1, _usual_replay_rows(spec), fits))

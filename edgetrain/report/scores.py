@@ -61,9 +61,9 @@ def guess(score: Score) -> str:
 
 def likely(score: Score, noun: str) -> str:
     low, high = (format(end, ".1%" if "accuracy" in score else ".4g") for end in score["interval"])
-    groups = score["groups"]
-    counted = "1 recording or group" if groups == 1 else f"{groups or 0:,} recordings or groups"
-    units = counted if groups else f"the {noun}s"
+    units = f"the {noun}s"
+    if groups := score["groups"]:
+        units = "1 recording or group" if groups == 1 else f"{groups:,} recordings or groups"
     return f"{low} to {high} (95% interval, counting {units})"
 
 

@@ -65,6 +65,8 @@ def trimmed_length(samples: Dataset, edges: np.ndarray, background: tuple[str, .
 
 def lengthened(samples: Dataset, edges: np.ndarray, length: int) -> tuple[Dataset, np.ndarray]:
     """A shorter take lies in the middle of `length`, between repeats of its two end samples."""
+    if np.diff(edges).min() >= length:  # a long recording need not be copied
+        return samples, edges
     sources = {"x": samples.x, "y": samples.y, "groups": samples.groups, "lines": samples.lines}
     files = {name: (old, RowFile(old.dtype, old.width)) for name, old in sources.items() if old}
     new_edges = [0]
